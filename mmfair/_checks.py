@@ -1,0 +1,149 @@
+"""Validation at the edge of the package. Inner code trusts the arrays that these return."""
+
+from collections.abc import Collection, Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+Vector = NDArray[np.float64]
+Matrix = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Seed = int | np.random.Generator | None
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """Quote the first few items for a message."""
+    quoted = [f'"{item}"' for item in items]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def refuse_rows(bad: Mask, name: str, values: Any, problem: str) -> None:
+    """Raise for the first row where ``bad`` holds. Rows are counted from 0."""
+    if bad.any():
+        row = int(np.argmax(bad))
+        raise ValueError(f"{name}, row {row}: {np.asarray(values)[row]} {problem}")
+
+
+def as_floats(values: ArrayLike, name: str) -> NDArray[np.float64]:
+    """A float copy of ``values``, in which anything missing is NaN."""
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "c":
+            raise TypeError("complex numbers are not supported")
+        if array.dtype == object:
+            array = np.where(pd.isna(array), np.nan, array)
+        return array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must hold numbers: {error}.") from None
+
+
+def as_vector(values: ArrayLike, name: str, length: int | None = None) -> Vector:
+    """A read-only copy of finite numbers. A table of one column is flattened."""
+    array = as_floats(values, name)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be one column of numbers, but its shape is {array.shape}.")
+    if length is not None and len(array) != length:
+        raise ValueError(f"{name} has {len(array):,} values, but {length:,} are needed.")
+    refuse_rows(~np.isfinite(array), name, array, "is not a finite number. Fix or drop that row.")
+    return frozen(array)
+
+
+def as_distances(values: ArrayLike, name: str, length: int | None = None) -> Vector:
+    array = as_vector(values, name, length)
+    refuse_rows(array < 0, name, array, "is negative. It must be 0 or more.")
+    return array
+
+
+def as_matrix(values: ArrayLike, name: str, rows: int | None = None) -> Matrix:
+    """A read-only copy of a table of finite numbers, one row per person."""
+    array = as_floats(values, name)
+    if array.ndim != 2 or 0 in array.shape:
+        raise ValueError(f"{name} must be a table with rows and columns, not shape {array.shape}.")
+    if rows is not None and len(array) != rows:
+        raise ValueError(f"{name} has {len(array):,} rows, but there are {rows:,} people.")
+    for row, column in np.argwhere(~np.isfinite(array))[:1]:
+        label = values.columns[column] if isinstance(values, pd.DataFrame) else column
+        raise ValueError(
+            f'{name}, row {row}, column "{label}": NaN or infinity. Fill it in or drop that row.'
+        )
+    return frozen(array)
+
+
+def as_positions(values: ArrayLike, name: str, n: int | None, width: int) -> Indices:
+    """Rows of ``width`` different people, given as row positions below ``n``."""
+    array = as_floats(values, name)
+    if array.size == 0:
+        array = array.reshape(0, width)
+    if array.ndim != 2 or array.shape[1] != width:
+        raise ValueError(f"{name} must have {width} people a row, but its shape is {array.shape}.")
+    known = (array == np.floor(array)) & (array >= 0) & (array < (2**53 if n is None else n))
+    span = "0 or more" if n is None else f"from 0 to {n - 1}"
+    refuse_rows(~known.all(axis=1), name, array, f"must be row positions, {span}.")
+    positions = array.astype(np.intp)
+    repeated = (np.diff(np.sort(positions, axis=1), axis=1) == 0).any(axis=1)
+    refuse_rows(repeated, name, positions, "names one person twice. Drop that row.")
+    return frozen(positions)
+
+
+def as_number(
+    value: object, name: str, low: float = 0.0, high: float = np.inf, *, strict: bool = False
+) -> float:
+    """A finite number between ``low`` and ``high``, which ``strict`` excludes."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}.")
+    number = float(value)
+    if not np.isfinite(number) or not (low < number < high if strict else low <= number <= high):
+        span = f"above {low:g}" if strict else f"at least {low:g}"
+        if np.isfinite(high):
+            span += f" and below {high:g}" if strict else f" and at most {high:g}"
+        raise ValueError(f"{name} must be a finite number {span}, not {value}.")
+    return number
+
+
+def as_count(value: object, name: str, low: int = 1) -> int:
+    number = as_number(value, name, low)
+    if not number.is_integer():
+        raise ValueError(f"{name} must be a whole number, not {value}.")
+    return int(number)
+
+
+def as_bounds(bounds: ArrayLike) -> tuple[float, float]:
+    low, high = as_vector(bounds, "bounds", 2)
+    if low >= high:
+        raise ValueError(f"bounds must be (low, high) with low < high, not ({low:g}, {high:g}).")
+    return float(low), float(high)
+
+
+def check_within(values: Vector, name: str, bounds: tuple[float, float]) -> None:
+    low, high = bounds
+    problem = f"is outside the bounds ({low:g}, {high:g}). Give the range of the scores as bounds."
+    refuse_rows((values < low) | (values > high), name, values, problem)
+
+
+def check_choice(value: object, name: str, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {listing(choices, 10)}, not {value!r}.")
+
+
+def check_columns(table: object, name: str, columns: Iterable[object]) -> None:
+    if not isinstance(table, pd.DataFrame):
+        raise TypeError(f"{name} must be a pandas DataFrame, not {type(table).__name__}.")
+    for column in columns:
+        found = list(table.columns).count(column)
+        if found != 1:
+            problem = "more than one column" if found else "no column"
+            raise ValueError(
+                f'{name} has {problem} "{column}". Its columns are {listing(table.columns, 20)}.'
+            )

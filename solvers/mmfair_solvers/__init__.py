@@ -1,0 +1,1 @@
+"""Optimisation methods that know nothing of fairness."""

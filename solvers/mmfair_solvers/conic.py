@@ -1,0 +1,109 @@
+"""The one place that calls cvxpy's ``solve``."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Literal
+
+import cvxpy as cp
+
+Cone = Literal["linear", "quadratic", "semidefinite"]
+_CONES: tuple[Cone, ...] = ("linear", "quadratic", "semidefinite")
+
+
+@dataclass(frozen=True)
+class _Backend:
+    """The widest kind of problem that a backend takes, and its own names for the options."""
+
+    package: str
+    cone: Cone
+    accuracy: tuple[str, ...]
+    max_iter: tuple[str, ...]
+    time_limit: tuple[str, ...]
+
+
+BACKENDS = {
+    "CLARABEL": _Backend(
+        "clarabel",
+        "semidefinite",
+        ("tol_gap_abs", "tol_gap_rel", "tol_feas"),
+        ("max_iter",),
+        ("time_limit",),
+    ),
+    "ECOS": _Backend("ecos", "quadratic", ("abstol", "reltol", "feastol"), ("max_iters",), ()),
+    "SCS": _Backend(
+        "scs", "semidefinite", ("eps_abs", "eps_rel"), ("max_iters",), ("time_limit_secs",)
+    ),
+    "HIGHS": _Backend(
+        "highspy",
+        "linear",
+        ("primal_feasibility_tolerance", "dual_feasibility_tolerance"),
+        ("simplex_iteration_limit", "ipm_iteration_limit"),
+        ("time_limit",),
+    ),
+}
+
+
+class BackendError(ValueError):
+    """The backend is unknown, is not installed, or lacks the cone that the problem needs."""
+
+
+@dataclass(frozen=True)
+class ConicRun:
+    """How a backend ended. The variables and duals are in the cvxpy problem, where it left any."""
+
+    status: Literal["optimal", "inaccurate", "iteration_limit", "time_limit", "failed"]
+    iterations: int
+    seconds: float
+    """Time in the backend itself, without cvxpy's compilation."""
+
+
+def choose_backend(backend: str, cone: Cone) -> str:
+    """Return the backend's name as cvxpy spells it, or say why it cannot be used."""
+    name = str(backend).upper()
+    able = [b for b in BACKENDS if _CONES.index(BACKENDS[b].cone) >= _CONES.index(cone)]
+    usable = [b for b in able if b in cp.installed_solvers()]
+    if name in usable:
+        return name
+    if name not in BACKENDS:
+        reason = "is not supported"
+    elif name in able:
+        reason = f"is not installed (pip install {BACKENDS[name].package})"
+    elif cone == "semidefinite":
+        reason = "has no PSD cone"
+    else:
+        reason = "takes only linear programs, and this one is quadratic"
+    raise BackendError(f'backend "{backend}" {reason}. Use one of: {", ".join(usable)}.')
+
+
+def solve_conic(
+    problem: cp.Problem,
+    backend: str,
+    *,
+    accuracy: float,
+    max_iter: int | None = None,
+    time_limit: float | None = None,
+) -> ConicRun:
+    """Solve ``problem`` in place, on a backend returned by `choose_backend`.
+
+    cvxpy's warning about accuracy becomes the status, for the caller to check and report.
+    ECOS has no time limit, so it runs to its end.
+    """
+    spec = BACKENDS[backend]
+    settings = ((spec.accuracy, accuracy), (spec.max_iter, max_iter), (spec.time_limit, time_limit))
+    options = {key: value for keys, value in settings for key in keys if value is not None}
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Solution may be inaccurate")
+        try:
+            problem.solve(solver=backend, **options)
+        except cp.SolverError:
+            return ConicRun("failed", 0, 0.0)
+    iterations = int(problem.solver_stats.num_iters or 0)
+    seconds = float(problem.solver_stats.solve_time or 0.0)
+    if problem.status == cp.OPTIMAL:
+        return ConicRun("optimal", iterations, seconds)
+    if max_iter is not None and iterations >= max_iter:
+        return ConicRun("iteration_limit", iterations, seconds)
+    if time_limit is not None and (problem.status == cp.USER_LIMIT or seconds >= time_limit):
+        return ConicRun("time_limit", iterations, seconds)
+    usable = problem.status in (cp.OPTIMAL_INACCURATE, cp.USER_LIMIT)
+    return ConicRun("inaccurate" if usable else "failed", iterations, seconds)
