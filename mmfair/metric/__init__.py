@@ -1,0 +1,15 @@
+"""Learn a fairness metric from triplet answers, and measure with any metric."""
+
+from mmfair.metric.estimator import TripletMetric
+from mmfair.metric.lipschitz import empirical_lipschitz, fit_lipschitz, transfer_bound
+from mmfair.metric.simulate import simulate_features, simulate_metric, simulate_triplets
+
+__all__ = [
+    "TripletMetric",
+    "empirical_lipschitz",
+    "fit_lipschitz",
+    "simulate_features",
+    "simulate_metric",
+    "simulate_triplets",
+    "transfer_bound",
+]

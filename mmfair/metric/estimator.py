@@ -1,0 +1,211 @@
+"""The scikit-learn estimator that learns a metric from triplet answers."""
+
+import warnings
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+
+from mmfair._checks import Matrix, Seed, as_count, as_matrix, as_number, check_choice
+from mmfair.metric import refinement
+from mmfair.metric.answers import Answers, read_answers
+from mmfair.metric.features import feature_names, standardise
+from mmfair.metric.fitted import FittedMetric
+from mmfair.metric.likelihood import Likelihood
+from mmfair.metric.relaxation import MOST_QUESTIONS, Relaxation, relax, relaxed_start
+from mmfair.metric.spectral import spectral_start
+from mmfair_solvers.factored import Descent, gradient_descent
+
+_REMEDY = {
+    "iteration_limit": "Raise max_iter, or lower the rank.",
+    "stalled": "Rounding allows no more progress, so raise tol.",
+    "diverged": "The loss rose, so lower step_size.",
+}
+
+
+class TripletMetric(FittedMetric):
+    """Learn d(x, x′)² = (x − x′)ᵀ K (x − x′) from answers to "is j or k more like i?".
+
+    The panel is taken to answer "j" with probability σ(d(i, k)² − d(i, j)²). The fit finds a
+    start, and refines it to a local maximum of that likelihood over K = A Aᵀ of low rank.
+
+    Parameters
+    ----------
+    rank : int or "auto"
+        The rank of K. ``"auto"`` chooses it on a held-out fifth of the questions.
+    init : {"psd", "psd-logistic", "spectral", "random"} or array of shape (rank, p)
+        The start: the quadratic or the logistic PSD relaxation (see `to_cvxpy`), Rank
+        Centrality, a random factor, or given components.
+    refine : {"lbfgs", "gradient", None}
+        Quasi-Newton steps, gradient steps of a fixed ``step_size``, or the start as it is.
+    penalty : float
+        The weight of trace(K), for standardised features, against the loss summed over answers.
+        It keeps K finite when the answers are perfectly consistent.
+    step_size : float
+        For ``refine="gradient"``, on the mean loss and standardised features.
+    tol, max_iter : float, int
+        Refinement stops when no entry of the gradient exceeds ``tol``, or warns at ``max_iter``.
+    backend : {"CLARABEL", "SCS"}
+        cvxpy's solver for the relaxation.
+    random_state : int, Generator or None
+        Seeds the held-out split, the subsamples, the random start and the bootstrap.
+
+    Attributes
+    ----------
+    components_ : array of shape (rank_, p)
+        Aᵀ, in the features' own units, with the most important direction first.
+    history_ : DataFrame
+        The ``loss`` and the size of the ``gradient`` at each iteration. Row 0 is the start.
+    path_ : array of shape (n_iter_ + 1, rank_, p)
+        The components at each iteration.
+    rank_losses_ : Series
+        The held-out loss of each rank tried. Empty if no rank was chosen that way.
+    rank_, n_iter_, converged_, n_answers_, n_blank_, n_features_in_, feature_names_in_
+        Facts about the fit. Blank answers are not among ``n_answers_``.
+
+    Examples
+    --------
+    >>> from mmfair.metric import simulate_features, simulate_triplets
+    >>> X = simulate_features(100, 3, random_state=0)
+    >>> triplets = simulate_triplets(np.diag([1.0, 0, 0]), X, 5000, random_state=0)
+    >>> metric = TripletMetric(rank=1).fit(X, triplets)
+    >>> metric.get_mahalanobis_matrix().diagonal().round(1)
+    array([1., 0., 0.])
+    """
+
+    def __init__(
+        self,
+        rank: int | str = "auto",
+        *,
+        init: str | ArrayLike = "psd",
+        refine: str | None = "lbfgs",
+        penalty: float = 0.5,
+        step_size: float = 0.1,
+        tol: float = 1e-6,
+        max_iter: int = 2000,
+        backend: str = "CLARABEL",
+        random_state: Seed = 0,
+    ) -> None:
+        self.rank = rank
+        self.init = init
+        self.refine = refine
+        self.penalty = penalty
+        self.step_size = step_size
+        self.tol = tol
+        self.max_iter = max_iter
+        self.backend = backend
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, triplets: ArrayLike | None = None) -> Self:
+        """Fit the metric.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (n, p)
+            The people. Without ``triplets``, the (m, 3, p) array ``X[triplets]``.
+        triplets : array of shape (m, 3), or DataFrame
+            Row positions in X: (i, j, k) says that j is closer to i than k is. A frame has
+            ``anchor, closer, farther``; or ``anchor, left, right`` with either ``votes_left,
+            votes_right`` or ``chosen``, which is "left", "right", "same", the chosen row
+            position, or blank. A ``count`` column repeats its row. A tie counts half each way.
+        """
+        given, blanks = read_answers(X, triplets)
+        self._check_options(given.people.shape[1])
+        if blanks:
+            warnings.warn(f"triplets: {blanks:,} blank answers were left out.", stacklevel=2)
+        answers, basis = standardise(given)
+        rng = np.random.default_rng(self.random_state)
+
+        rank, self.rank_losses_ = self._choose_rank(answers, rng)
+        if isinstance(self.init, str):
+            start = self._start(answers, self.init, rng)
+        else:
+            points = (given.people - given.people.mean(axis=0)) @ as_matrix(self.init, "init").T
+            start = np.linalg.lstsq(answers.people, points)[0]
+        start = refinement.leading_columns(start, rank, rng if self.refine else None)
+        descent = self._refine(Likelihood(answers, self.penalty), start)
+
+        rotation = refinement.principal_rotation(answers.people @ descent.factor)
+        self.path_ = np.array([(basis @ step.factor @ rotation).T for step in descent.path])
+        self.history_ = pd.DataFrame(
+            [(step.value, step.slope) for step in descent.path], columns=["loss", "gradient"]
+        ).rename_axis("iteration")
+        self.n_iter_, self.converged_ = len(descent.path) - 1, descent.status == "converged"
+        self.n_answers_, self.n_blank_ = round(answers.votes.sum()), blanks
+        seed = int(rng.integers(2**63))
+        bootstrap = refinement.Bootstrap(answers, basis, descent.factor, self.penalty, seed)
+        self._adopt(self.path_[-1].copy(), feature_names(X), given.people.std(axis=0), bootstrap)
+        return self
+
+    def to_cvxpy(self, X: ArrayLike, triplets: ArrayLike | None = None) -> Relaxation:
+        """The relaxation that ``init`` names, unsolved: ``.problem``, ``.K`` and ``.basis``.
+
+        It minimises the mean of ℓ(⟨M, K⟩) plus the trace penalty over K ⪰ 0, where ℓ(z) is
+        log(1 + exp(−z)) for "psd-logistic", and log 2 − z/2 + z²/8 for "psd". The model takes
+        a sample of at most 2,000 or 4,000 questions respectively, and at most 20 directions.
+        """
+        check_choice(self.init, "init", MOST_QUESTIONS)
+        answers, basis = standardise(read_answers(X, triplets)[0])
+        self._check_options(len(basis))
+        rng = np.random.default_rng(self.random_state)
+        model = relax(answers, str(self.init), self.penalty, rng)
+        return replace(model, basis=basis @ model.basis)
+
+    def _check_options(self, p: int) -> None:
+        if isinstance(self.rank, str):
+            check_choice(self.rank, "rank", ["auto"])
+        elif as_count(self.rank, "rank") > p:
+            raise ValueError(f"rank must be at most the number of features, {p}, not {self.rank}.")
+        if isinstance(self.init, str):
+            check_choice(self.init, "init", [*MOST_QUESTIONS, "spectral", "random"])
+        else:
+            rows, columns = shape = as_matrix(self.init, "init").shape
+            if columns != p or rows > p or self.rank not in ("auto", rows):
+                raise ValueError(f"init must be rank × p = {self.rank} × {p}, not {shape}.")
+        if self.refine is not None:
+            check_choice(self.refine, "refine", ["lbfgs", "gradient"])
+        as_number(self.penalty, "penalty")
+        as_number(self.step_size, "step_size", strict=True)
+        as_number(self.tol, "tol", strict=True)
+        as_count(self.max_iter, "max_iter")
+
+    def _choose_rank(self, answers: Answers, rng: np.random.Generator) -> tuple[int, pd.Series]:
+        untried = pd.Series(name="held_out_loss", dtype=float).rename_axis("rank")
+        if self.rank != "auto":
+            return int(self.rank), untried
+        if not isinstance(self.init, str):
+            return len(np.asarray(self.init)), untried
+        if len(answers) < 25:  # too few to hold any out, so only the penalty limits the rank
+            return min(len(answers), answers.people.shape[1]), untried
+        out = rng.permutation(len(answers)) % 5 == 0
+        fitting, held_out = answers[np.flatnonzero(~out)], answers[np.flatnonzero(out)]
+        start = self._start(fitting, "random" if self.init == "random" else "psd", rng)
+        losses = refinement.held_out_losses(fitting, held_out, start, self.penalty, rng)
+        return refinement.best_rank(losses), losses
+
+    def _start(self, answers: Answers, init: str, rng: np.random.Generator) -> Matrix:
+        if init == "spectral":
+            return spectral_start(answers)
+        if init == "random":
+            q = answers.people.shape[1]
+            return rng.standard_normal((q, q)) / np.sqrt(2 * q)
+        return relaxed_start(relax(answers, init, self.penalty, rng), self.backend)
+
+    def _refine(self, loss: Likelihood, start: Matrix) -> Descent:
+        tol, max_iter = self.tol, int(self.max_iter)
+        if self.refine == "lbfgs":
+            run = refinement.refine(loss, start, tol, max_iter)
+        else:
+            steps = max_iter if self.refine else 0
+            run = gradient_descent(loss, start, step_size=self.step_size, tol=tol, max_iter=steps)
+        if self.refine and run.status != "converged":
+            warnings.warn(
+                f"The metric has not converged after {len(run.path) - 1:,} iterations: the "
+                f"gradient is {run.path[-1].slope:.1e} and tol is {tol:g}. {_REMEDY[run.status]}",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        return run

@@ -1,0 +1,53 @@
+"""Feature tables: their names, their scale, and their image under a factor."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from mmfair._checks import Matrix, as_matrix, check_columns
+from mmfair.metric.answers import Answers
+
+
+def feature_names(X: object) -> list[str] | None:
+    """A DataFrame's column names if, as scikit-learn requires, they are all text."""
+    if not isinstance(X, pd.DataFrame) or not all(isinstance(name, str) for name in X.columns):
+        return None
+    check_columns(X, "X", X.columns)
+    return list(X.columns)
+
+
+def select_features(X: ArrayLike, names: Iterable[str] | None, p: int) -> Matrix:
+    """The p columns that a metric measures: by name where both sides have names."""
+    if names is not None and isinstance(X, pd.DataFrame):
+        check_columns(X, "X", names)
+        X = X[list(names)]
+    people = as_matrix(X, "X")
+    if people.shape[1] != p:
+        raise ValueError(f"X has {people.shape[1]} features, but the metric measures {p}.")
+    return people
+
+
+def project(people: Matrix, components: Matrix) -> Matrix:
+    """X A. Unlike a BLAS product, it rounds every row alike, so twins stay at distance 0."""
+    return np.einsum("np,rp->nr", np.ascontiguousarray(people), np.ascontiguousarray(components))
+
+
+def standard_basis(people: Matrix) -> Matrix:
+    """A (p, q) map onto the principal axes of the standardised features.
+
+    Directions in which nobody differs are left out, so q is at most p and below n.
+    """
+    varies = np.ptp(people, axis=0) > 1e-13 * np.abs(people).max(axis=0)
+    scale = np.where(varies, people.std(axis=0), np.inf)
+    _, spread, axes = np.linalg.svd((people - people.mean(axis=0)) / scale, full_matrices=False)
+    kept = max(1, int(np.sum(spread > 1e-9 * spread[0])))
+    return axes[:kept].T / scale[:, None]
+
+
+def standardise(answers: Answers) -> tuple[Answers, Matrix]:
+    """The same answers about centred people in the standard basis, and that basis."""
+    basis = standard_basis(answers.people)
+    return replace(answers, people=(answers.people - answers.people.mean(axis=0)) @ basis), basis

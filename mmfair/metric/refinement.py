@@ -1,0 +1,84 @@
+"""From a start to a fitted factor, and the refits that choose its rank and size its error."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from mmfair._checks import Matrix
+from mmfair.metric.answers import Answers
+from mmfair.metric.likelihood import Likelihood, margins
+from mmfair_solvers.factored import Descent, quasi_newton
+
+REPLICATES = 100
+
+
+def leading_columns(start: Matrix, rank: int, rng: np.random.Generator | None) -> Matrix:
+    """The first ``rank`` columns. Descent cannot leave 0, so ``rng`` nudges those near it."""
+    factor = np.pad(start, [(0, 0), (0, rank)])[:, :rank]
+    if rng is None:
+        return factor
+    nudge = 0.03 * rng.standard_normal(factor.shape) / np.sqrt(len(factor))
+    return np.where(np.linalg.norm(factor, axis=0) < 0.01, nudge, factor)
+
+
+def refine(loss: Likelihood, start: Matrix, tol: float, max_iter: int) -> Descent:
+    """L-BFGS, in units that give the loss about the same curvature along every principal axis."""
+    curvature = loss.answers.people.var(axis=0) + loss.penalty + 1e-12
+    units = 1 / np.sqrt(curvature)[:, None]
+    return quasi_newton(loss, start, tol=tol, max_iter=max_iter, units=units)
+
+
+def principal_rotation(points: Matrix) -> Matrix:
+    """A and A·Q give the same K. This Q makes the columns of X A uncorrelated, widest first."""
+    rotation = np.linalg.eigh(points.T @ points).eigenvectors[:, ::-1]
+    return rotation * np.where(points[0] @ rotation > 0, -1, 1)
+
+
+def held_out_losses(
+    fitting: Answers, held_out: Answers, start: Matrix, penalty: float, rng: np.random.Generator
+) -> pd.Series:
+    """The held-out loss at ranks 1, 2, 3, …, in growing steps, until two in a row do no better."""
+    loss, judge = Likelihood(fitting, penalty), Likelihood(held_out)
+    full = fitting.people.shape[1]
+    losses: dict[int, float] = {}
+    rank = 0
+    while rank < full and (not losses or best_rank(pd.Series(losses)) in list(losses)[-2:]):
+        rank = min(full, rank + max(1, rank // 3))
+        losses[rank] = judge(_rough_fit(loss, leading_columns(start, rank, rng)))[0]
+    return pd.Series(losses, name="held_out_loss").rename_axis("rank")
+
+
+def best_rank(losses: pd.Series) -> int:
+    """The lowest rank that is as good as the best, give or take the fits' own inexactness."""
+    return int(losses.index[losses <= losses.min() + 1e-4][0])
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """Refits to simulated panels who believe ``factor`` and are asked the same questions."""
+
+    answers: Answers
+    basis: Matrix
+    factor: Matrix
+    penalty: float
+    seed: int
+
+    def run(self) -> Matrix:
+        """The components of each refit, of shape (REPLICATES, rank, p)."""
+        rng = np.random.default_rng(self.seed)
+        chance = expit(margins(self.answers.people @ self.factor, self.answers.questions))
+        votes = np.ceil(self.answers.votes).astype(int)
+        start = leading_columns(self.factor, self.factor.shape[1], rng)
+        loss = Likelihood(self.answers, self.penalty)
+        replicates = []
+        for _ in range(REPLICATES):
+            loss.answers = replace(self.answers, share=rng.binomial(votes, chance) / votes)
+            replicates.append((self.basis @ _rough_fit(loss, start)).T)
+        return np.array(replicates)
+
+
+def _rough_fit(loss: Likelihood, start: Matrix) -> Matrix:
+    """Stop well inside the gradient's own sampling noise, which is about 1 / √votes."""
+    return refine(loss, start, 0.02 / np.sqrt(loss.answers.votes.sum()), 500).factor

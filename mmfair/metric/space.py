@@ -1,0 +1,75 @@
+"""One view of every kind of metric: a fitted `TripletMetric`, a PSD matrix or a function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from mmfair._checks import Indices, Matrix, Vector, as_distances, as_matrix
+from mmfair.metric.features import feature_names, project, select_features
+from mmfair.metric.fitted import FittedMetric
+
+Function = Callable[[Vector, Vector], float]
+AnyMetric = FittedMetric | ArrayLike | Function
+
+
+@dataclass(frozen=True)
+class Space:
+    """People, and the means to measure the distance between any two of them."""
+
+    features: Matrix
+    points: Matrix
+    """Where the people lie: their features for a function, and X A otherwise."""
+    function: Function | None = None
+    """The distance between two points, or None for the Euclidean one."""
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def distances(self, pairs: Indices) -> Vector:
+        """The distance, never squared, for each row (i, j) of ``pairs``."""
+        if self.function is None:
+            gaps = self.points[pairs[:, 0]] - self.points[pairs[:, 1]]
+            return np.sqrt(np.einsum("ij,ij->i", gaps, gaps))
+        values = [self.function(self.points[i], self.points[j]) for i, j in pairs]
+        return as_distances(values, "The metric function's result")
+
+
+def as_space(metric: AnyMetric, X: ArrayLike) -> Space:
+    """Check a metric and the people ``X`` against each other.
+
+    A function takes two people's features, each of shape (p,), and returns their distance.
+    """
+    if callable(metric):
+        features = as_matrix(X, "X")
+        return Space(features, features, metric)
+    components = as_components(metric)
+    names = getattr(metric, "feature_names_in_", feature_names(metric))
+    features = select_features(X, names, components.shape[1])
+    return Space(features, project(features, components))
+
+
+def as_components(metric: FittedMetric | ArrayLike) -> Matrix:
+    """Aᵀ, with K = A Aᵀ, for a fitted metric or a matrix that is PSD up to rounding."""
+    if isinstance(metric, FittedMetric):
+        check_is_fitted(metric)
+        return metric.components_
+    if isinstance(metric, pd.DataFrame) and set(metric.index) == set(metric.columns):
+        metric = metric.loc[metric.columns]
+    K = as_matrix(metric, "metric")
+    if K.shape != K.T.shape or np.abs(K - K.T).max() > 1e-8 * np.abs(K).max():
+        raise ValueError(f"metric must be a symmetric p × p matrix. This {K.shape} one is not.")
+    # A unit diagonal keeps small features' weights exact, but it magnifies rounding in K's zeros.
+    for scale in np.sqrt(np.where(K.diagonal() > 0, K.diagonal(), 1)), np.ones(len(K)):
+        values, vectors = np.linalg.eigh(K / np.outer(scale, scale))
+        if values[0] >= -1e-8 * values[-1]:
+            kept = values > len(K) * np.finfo(float).eps * values[-1]
+            kept[-1] = True
+            return (vectors[:, kept] * np.sqrt(values[kept])).T * scale
+    raise ValueError(
+        f"metric is not positive semidefinite: its eigenvalues run from {values[0]:.3g} to "
+        f"{values[-1]:.3g}, so some squared distances are negative. Set the negative ones to 0."
+    )
