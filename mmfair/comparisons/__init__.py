@@ -1,0 +1,7 @@
+"""Which pairs of people are compared."""
+
+from mmfair.comparisons.neighbours import Neighbours
+from mmfair.comparisons.sets import Comparisons
+from mmfair.comparisons.subgroups import Subgroups
+
+__all__ = ["Comparisons", "Neighbours", "Subgroups"]

@@ -1,0 +1,126 @@
+"""Comparison sets whose pairs are written out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from mmfair._checks import Indices, Mask, Matrix, Vector
+from mmfair.comparisons.labels import connect, fingerprint, twins
+
+
+def difference_matrix(left: Indices, right: Indices, n: int) -> sparse.csr_array:
+    """``D``, with ``D @ f == f[left] - f[right]``."""
+    rows = np.tile(np.arange(len(left)), 2)
+    signs = np.repeat([1.0, -1.0], len(left))
+    return sparse.csr_array((signs, (rows, np.r_[left, right])), shape=(len(left), n))
+
+
+@dataclass(frozen=True)
+class PairTangent:
+    """The tangent of ``W @ φ(D @ f)``, from the values and derivatives of ``φ`` at each pair."""
+
+    W: sparse.csr_array
+    D: sparse.csr_array
+    per_pair: Vector
+    signs: Vector
+
+    @cached_property
+    def values(self) -> Vector:
+        return self.W @ self.per_pair
+
+    def slopes(self, rows: Indices) -> Matrix:
+        return (self.W[rows].multiply(self.signs) @ self.D).toarray()
+
+    def slope(self, weights: Vector) -> Vector:
+        return (weights @ self.W * self.signs) @ self.D
+
+
+@dataclass(frozen=True)
+class ListedPairs:
+    """A `Family` of distinct pairs ``left < right``, with each pair's weight in each set."""
+
+    n: int
+    left: Indices
+    right: Indices
+    weights: sparse.csr_array
+    sizes: Vector
+
+    @classmethod
+    def collect(
+        cls, n: int, left: Indices, right: Indices, weights: sparse.csr_array, sizes: Vector
+    ) -> "ListedPairs":
+        """Add up the weights of repeated pairs, and drop pairs of one point or of no weight."""
+        kept = np.flatnonzero((left != right) & (weights.sum(axis=0) > 0))
+        keys, pair = np.unique(_key(left[kept], right[kept], n), return_inverse=True)
+        gather = sparse.csr_array((np.ones(len(kept)), (kept, pair)), shape=(len(left), len(keys)))
+        weights = sparse.csr_array(weights @ gather)
+        weights.eliminate_zeros()
+        return cls(n, keys // n, keys % n, weights, sizes)
+
+    @cached_property
+    def D(self) -> sparse.csr_array:
+        return difference_matrix(self.left, self.right, self.n)
+
+    @cached_property
+    def W(self) -> sparse.csr_array:
+        """The averaging matrix: ``W @ abs(D @ f)`` is each set's mean gap."""
+        return sparse.diags_array(1 / np.where(self.sizes > 0, self.sizes, 1)) @ self.weights
+
+    def at(self, scores: Vector) -> PairTangent:
+        differences = self.D @ scores
+        return PairTangent(self.W, self.D, np.abs(differences), np.sign(differences))
+
+    def pairs(self) -> tuple[Indices, Indices, sparse.csr_array]:
+        return self.left, self.right, self.weights
+
+    def listing_cost(self) -> tuple[float, float]:
+        return len(self.left), self.weights.nnz
+
+    def multiplicity(self, left: Indices, right: Indices) -> sparse.csr_array:
+        known = pd.Index(_key(self.left, self.right, self.n))
+        pair = known.get_indexer(_key(left, right, self.n))
+        found = np.flatnonzero(pair >= 0)
+        shape = (len(known), len(left))
+        return self.weights @ sparse.csr_array((np.ones(len(found)), (pair[found], found)), shape)
+
+    def multiplicity_range(self) -> Matrix:
+        entries = self.weights.tocoo()
+        extremes = pd.Series(entries.data).groupby(entries.row).agg(["min", "max"])
+        return extremes.reindex(range(len(self.sizes)), fill_value=1.0).to_numpy().T
+
+    @cached_property
+    def _running_weight(self) -> Vector:
+        return np.r_[0.0, np.cumsum(self.W.data)]
+
+    def sample(self, row: int, size: int, rng: np.random.Generator) -> Indices:
+        start, end = self.W.indptr[row : row + 2]
+        running = self._running_weight[start : end + 1]
+        drawn = np.searchsorted(running[1:-1], rng.uniform(running[0], running[-1], size), "right")
+        pair = self.W.indices[start + drawn]
+        return np.column_stack([self.left[pair], self.right[pair]])
+
+    def least_chance(self, odds: Vector) -> Vector:
+        entries = self.weights.tocoo()
+        least = np.full(len(odds), np.inf)
+        np.minimum.at(least, entries.row, (odds @ self.weights)[entries.col] / entries.data)
+        return least
+
+    def cells(self) -> Indices:
+        entries = self.weights.tocoo()
+        colour = fingerprint(entries.row, entries.data)
+        return twins(self.left[entries.col], self.right[entries.col], colour, self.n)
+
+    def components(self, rows: Mask) -> Indices:
+        used = rows @ self.weights > 0
+        return connect(self.left[used], self.right[used], self.n)
+
+    def merged(self, point: Indices, counts: Vector) -> "ListedPairs":
+        left, right = point[self.left], point[self.right]
+        return self.collect(len(counts), left, right, self.weights, self.sizes)
+
+
+def _key(left: Indices, right: Indices, n: int) -> Indices:
+    return np.minimum(left, right) * n + np.maximum(left, right)

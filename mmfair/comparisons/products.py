@@ -1,0 +1,144 @@
+"""Comparison sets of the form A × B, within strata."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from mmfair._checks import Indices, Mask, Matrix, Vector
+from mmfair.comparisons.labels import connect, refine, representatives
+from mmfair.comparisons.sweep import Layout, Sweep, paired_sums
+
+_MOST_PROFILES = 2_000  # least_chance holds a table of every two profiles
+
+
+@dataclass(frozen=True)
+class GroupProducts:
+    """A `Family`: set ``s`` is the ordered pairs from ``first[s]`` × ``second[s]`` in a stratum."""
+
+    layout: Layout
+    first: Indices
+    second: Indices
+    sizes: Vector
+
+    @classmethod
+    def build(
+        cls, members: Mask, profile: Indices, stratum: Indices, first: Indices, second: Indices
+    ) -> "GroupProducts":
+        """From a table of groups by profiles, and each person's profile and stratum."""
+        cell = refine(profile, stratum)
+        person = representatives(cell)
+        layout = Layout(members.take(profile[person], axis=1), stratum[person], cell)
+        pairs = paired_sums(layout.totals, layout.totals, first, second) / 2
+        return cls(layout, first, second, pairs - layout.overlaps(first, second))
+
+    @property
+    def n(self) -> int:
+        return len(self.layout.cell)
+
+    def at(self, scores: Vector) -> Sweep:
+        scale = np.divide(1, self.sizes, out=np.zeros(len(self.sizes)), where=self.sizes > 0)
+        return Sweep(self.layout, self.first, self.second, scale, scores)
+
+    @cached_property
+    def _by_stratum(self) -> tuple[Indices, Indices]:
+        """The people in order of stratum, and the stratum of each in that order."""
+        stratum = self.layout.stratum[self.layout.cell]
+        order = np.argsort(stratum, kind="stable")
+        return order, stratum[order]
+
+    def _group(self, group: int) -> tuple[Indices, Indices]:
+        order, stratum = self._by_stratum
+        inside = self.layout.members[group][self.layout.cell[order]]
+        return order[inside], stratum[inside]
+
+    @cached_property
+    def _groups(self) -> list[tuple[Indices, Indices]]:
+        return [self._group(group) for group in range(len(self.layout.members))]
+
+    def _partners(self, row: int) -> tuple[Indices, Indices, Indices, Indices]:
+        """People of A, people of B, and the start and length in B of each A's own stratum."""
+        A, strata_of_A = self._groups[self.first[row]]
+        B, strata_of_B = self._groups[self.second[row]]
+        lengths = np.bincount(strata_of_B, minlength=self.layout.totals.shape[1])
+        return A, B, (np.cumsum(lengths) - lengths)[strata_of_A], lengths[strata_of_A]
+
+    def pairs(self) -> tuple[Indices, Indices, sparse.csr_array]:
+        lefts, rights = [], []
+        for row in range(len(self.sizes)):
+            A, B, start, length = self._partners(row)
+            offset = np.repeat(start - (np.cumsum(length) - length), length)
+            left, right = np.repeat(A, length), B[offset + np.arange(length.sum())]
+            lefts.append(left[left != right])
+            rights.append(right[left != right])
+        left, right = np.concatenate(lefts), np.concatenate(rights)
+        counts = np.ones(self.n) if self.layout.counts is None else self.layout.counts
+        ends = np.cumsum([0] + [len(part) for part in lefts])
+        entries = (counts[left] * counts[right], np.arange(len(left)), ends)
+        return left, right, sparse.csr_array(entries, shape=(len(self.sizes), len(left)))
+
+    def listing_cost(self) -> tuple[float, float]:
+        rows = replace(self.layout, counts=None)
+        weights = paired_sums(rows.totals, rows.totals, self.first, self.second).sum() / 2
+        grouped = np.bincount(rows.stratum, rows.cell_counts * rows.members.any(axis=0))
+        return min(float(grouped @ (grouped - 1)) / 2, weights), weights
+
+    def multiplicity(self, left: Indices, right: Indices) -> sparse.csr_array:
+        layout = self.layout
+        i, j = layout.cell[left], layout.cell[right]
+        L = layout.members.take(i, axis=1) & (layout.stratum[i] == layout.stratum[j])
+        L, R = sparse.csr_array(L, dtype=float), sparse.csr_array(layout.members.take(j, axis=1))
+        A, B = self.first, self.second
+        return sparse.csr_array(L[A].multiply(R[B]) + L[B].multiply(R[A]))
+
+    def multiplicity_range(self) -> Matrix:
+        shared = self.layout.overlaps(self.first, self.second) > 1
+        return 1.0 + np.array([self.first == self.second, shared | (self.first == self.second)])
+
+    def sample(self, row: int, size: int, rng: np.random.Generator) -> Indices:
+        A, B, start, length = self._partners(row)
+        running = np.cumsum(length)
+        pairs = np.empty((0, 2), dtype=np.intp)
+        while len(pairs) < size:  # a person drawn with themself is drawn again
+            drawn = np.searchsorted(running, rng.integers(running[-1], size=size), "right")
+            left, right = A[drawn], B[start[drawn] + rng.integers(length[drawn])]
+            pairs = np.r_[pairs, np.column_stack([left, right])[left != right]]
+        return pairs[:size]
+
+    def least_chance(self, odds: Vector) -> Vector:
+        profiles = self.layout.members[:, representatives(refine(*self.layout.members))]
+        if profiles.shape[1] > _MOST_PROFILES or len(profiles) ** 2 > 40 * len(odds):
+            return odds  # what a set's own draws give
+        mixing = np.zeros((len(profiles), len(profiles)))
+        np.add.at(mixing, (self.first, self.second), odds)
+        chance = profiles.T @ (mixing + mixing.T) @ profiles
+        to_group = [chance[group].min(axis=0, initial=np.inf) for group in profiles]
+        least = np.empty(len(odds))
+        for row, (a, b) in enumerate(zip(self.first, self.second, strict=True)):
+            both = profiles[a] & profiles[b]  # two such people make a pair of multiplicity 2
+            twice = chance[np.ix_(both, both)].min(initial=np.inf) / 2
+            least[row] = min(to_group[a][profiles[b]].min(initial=np.inf), twice)
+        return least
+
+    def cells(self) -> Indices:
+        return self.layout.cell
+
+    def components(self, rows: Mask) -> Indices:
+        """Search a graph whose nodes are the cells and, after them, each group in each stratum."""
+        layout = self.layout
+        cells, present = len(layout.stratum), layout.totals > 0
+        node = cells + np.arange(present.size).reshape(present.shape)
+        A, B = self.first[rows], self.second[rows]
+        row, stratum = np.nonzero(present[A] & present[B])
+        paired = np.zeros_like(present)
+        paired[A[row], stratum] = paired[B[row], stratum] = True
+        group, cell = np.nonzero(layout.members & paired[:, layout.stratum])
+        left = np.r_[node[A[row], stratum], node[group, layout.stratum[cell]]]
+        right = np.r_[node[B[row], stratum], cell]
+        return connect(left, right, cells + present.size)[layout.cell]
+
+    def merged(self, point: Indices, counts: Vector) -> "GroupProducts":
+        cell = np.empty(len(counts), dtype=np.intp)
+        cell[point] = self.layout.cell
+        return replace(self, layout=replace(self.layout, cell=cell, counts=counts))

@@ -1,0 +1,253 @@
+"""Named comparison sets: the paper's collection C."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from mmfair._checks import (
+    Indices,
+    Mask,
+    Seed,
+    Vector,
+    as_count,
+    as_distances,
+    as_positions,
+    as_vector,
+    listing,
+    refuse_rows,
+)
+from mmfair.comparisons.family import Family, Union
+from mmfair.comparisons.labels import refine, representatives
+from mmfair.comparisons.listed import ListedPairs
+from mmfair.comparisons.products import GroupProducts
+from mmfair.comparisons.text import encode
+
+MAX_SETS = 100_000
+MAX_PEOPLE_FOR_PREDICATE = 2_000
+
+
+def check_set_count(count: int) -> None:
+    if count > MAX_SETS:
+        raise ValueError(
+            f"{count:,} comparison sets are more than the limit of {MAX_SETS:,}. Use fewer groups "
+            "(is one of the columns an id?), or name the pairs of groups to compare."
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparisons:
+    """Named sets of pairs over ``n`` people, who are row positions.
+
+    The mean gap of scores ``f`` on a set ``S`` is the mean over ``(i, j)`` in ``S`` of
+    ``|f[i] - f[j]|``. Build the sets with `from_groups`, `from_pairs`, `from_predicate` or a rule
+    such as `Subgroups`, and combine them with ``+``.
+
+    Examples
+    --------
+    >>> sets = Comparisons.from_groups({"young": [1, 1, 0], "old": [0, 0, 1]})
+    >>> sets.names
+    ['young ~ young', 'young ~ old', 'old ~ old']
+    >>> sets.mean_gaps([0.1, 0.3, 0.8]).round(2)
+    array([0.2, 0.6, 0. ])
+    """
+
+    _names: tuple[str, ...]
+    _family: Family
+
+    def __post_init__(self) -> None:
+        check_set_count(len(self._names))
+        if repeated := [name for name, count in Counter(self._names).items() if count > 1]:
+            raise ValueError(f"Set names must be unique, but {listing(repeated)} is repeated.")
+
+    @classmethod
+    def from_groups(
+        cls,
+        groups: Mapping[str, ArrayLike],
+        strata: ArrayLike | None = None,
+        pairs: Sequence[tuple[str, str]] | None = None,
+    ) -> "Comparisons":
+        """One set "A ~ B" for each pair of groups, a group with itself included.
+
+        The set holds the ordered pairs of two different people from A × B. They are never listed.
+
+        Parameters
+        ----------
+        groups : mapping of name to boolean mask, shape (n,)
+            Groups may overlap.
+        strata : labels, shape (n,), optional
+            Only people with the same label are paired. Blank labels form a stratum of their own.
+        pairs : list of (name, name), optional
+            The pairs of groups to compare. By default (0, 0), (0, 1), …, (1, 1), …
+        """
+        _check_mapping(groups, "groups", "boolean mask")
+        check_set_count(len(groups) * (len(groups) + 1) // 2 if pairs is None else len(pairs))
+        masks = [_as_mask(mask, f'groups["{name}"]') for name, mask in groups.items()]
+        n = len(masks[0])
+        stratum = np.zeros(n, dtype=np.intp) if strata is None else encode(strata, "strata")[0]
+        names = [*(f'groups["{name}"]' for name in groups), "strata"]
+        for name, column in zip(names, [*masks, stratum], strict=True):
+            if len(column) != n:
+                raise ValueError(f"{name} has {len(column):,} rows, but {names[0]} has {n:,}.")
+        profile = refine(np.zeros(n), *masks)
+        person = representatives(profile)
+        members = np.array([mask[person] for mask in masks])
+        return group_products(list(groups), members, profile, stratum, pairs)
+
+    @classmethod
+    def from_pairs(
+        cls, pairs: Mapping[str, ArrayLike], n: int, weights: Mapping[str, ArrayLike] | None = None
+    ) -> "Comparisons":
+        """Sets whose pairs are listed. A pair listed twice counts twice.
+
+        Parameters
+        ----------
+        pairs : mapping of name to row positions, shape (m, 2)
+        n : int
+            The number of people.
+        weights : mapping of name to non-negative weights, shape (m,), optional
+            Makes that set's mean a weighted one.
+        """
+        _check_mapping(pairs, "pairs", "list of pairs")
+        check_set_count(len(pairs))
+        n = as_count(n, "n")
+        if weights is not None:
+            _check_mapping(weights, "weights", "list of weights")
+            if unknown := [name for name in weights if name not in pairs]:
+                raise ValueError(f"weights names {listing(unknown)}, which is not in pairs.")
+        listed = [as_positions(rows, f'pairs["{name}"]', n, 2) for name, rows in pairs.items()]
+        weighed = [
+            as_distances(weights[name], f'weights["{name}"]', len(rows))
+            if weights is not None and name in weights
+            else np.ones(len(rows))
+            for name, rows in zip(pairs, listed, strict=True)
+        ]
+        left, right = np.concatenate(listed).T
+        ends = np.cumsum([0] + [len(rows) for rows in listed])
+        entries = (np.concatenate(weighed), np.arange(len(left)), ends)
+        table = sparse.csr_array(entries, shape=(len(pairs), len(left)))
+        family = ListedPairs.collect(n, left, right, table, table.sum(axis=1))
+        return cls(tuple(map(str, pairs)), family)
+
+    @classmethod
+    def from_predicate(
+        cls, predicates: Mapping[str, Callable[[Indices, Indices], ArrayLike]], n: int
+    ) -> "Comparisons":
+        """Sets of the ordered pairs that satisfy a test, for up to 2,000 people.
+
+        A predicate gets two arrays of row positions, and returns for each pair a truth value or
+        a non-negative weight.
+
+        Examples
+        --------
+        >>> age = np.array([30, 32, 60])
+        >>> sets = Comparisons.from_predicate({"peers": lambda i, j: abs(age[i] - age[j]) < 5}, 3)
+        >>> sets.sizes
+        array([2.])
+        """
+        _check_mapping(predicates, "predicates", "function")
+        check_set_count(len(predicates))
+        n = as_count(n, "n")
+        if n > MAX_PEOPLE_FOR_PREDICATE:
+            raise ValueError(
+                f"A predicate is tried on every pair, so n can be {MAX_PEOPLE_FOR_PREDICATE:,} at "
+                f"most, not {n:,}. Use from_groups, or list the pairs for from_pairs."
+            )
+        everyone = np.argwhere(~np.eye(n, dtype=bool))
+        pairs, weights = {}, {}
+        for name, predicate in predicates.items():
+            answers = predicate(everyone[:, 0], everyone[:, 1])
+            weight = as_distances(answers, f'The result of predicates["{name}"]', len(everyone))
+            pairs[name], weights[name] = everyone[weight > 0], weight[weight > 0]
+        return cls.from_pairs(pairs, n, weights)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._names)
+
+    @property
+    def n(self) -> int:
+        """The number of people."""
+        return self._family.n
+
+    @property
+    def sizes(self) -> Vector:
+        """``|S|``: the number, or total weight, of each set's ordered pairs."""
+        return self._family.sizes.copy()
+
+    @property
+    def shares(self) -> Vector:
+        """``γ``: each set's size as a share of all ``n (n - 1)`` ordered pairs."""
+        return self.sizes / max(self.n * (self.n - 1), 1)
+
+    def mean_gaps(self, scores: ArrayLike) -> Vector:
+        """Each set's mean of ``|f[i] - f[j]|``, which is 0 for a set with no pairs."""
+        return self._family.at(as_vector(scores, "scores", self.n)).values
+
+    def sample(self, name: str, size: int, *, random_state: Seed = None) -> Indices:
+        """Draw ``size`` pairs from one set, independently. Shape (size, 2)."""
+        if name not in self._names or self._family.sizes[self._names.index(name)] == 0:
+            raise ValueError(f'There is no set "{name}" with pairs to draw.')
+        rng = np.random.default_rng(random_state)
+        return self._family.sample(self._names.index(name), as_count(size, "size"), rng)
+
+    def __add__(self, other: "Comparisons") -> "Comparisons":
+        if not isinstance(other, Comparisons):
+            return NotImplemented
+        if other.n != self.n:
+            raise ValueError(f"Sets over {self.n:,} and {other.n:,} people cannot be added.")
+        return Comparisons(self._names + other._names, Union.of(self._family, other._family))
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        return f"Comparisons({len(self):,} sets over {self.n:,} people: {listing(self._names, 3)})"
+
+
+def group_products(
+    groups: Sequence[str],
+    members: Mask,
+    profile: Indices,
+    stratum: Indices,
+    pairs: Sequence[tuple[str, str]] | None = None,
+) -> Comparisons:
+    """Sets from a table of groups by profiles, and each person's profile and stratum."""
+    if pairs is None:
+        first, second = np.triu_indices(len(groups))
+    else:
+        position = {name: row for row, name in enumerate(groups)}
+        for pair in pairs or [()]:
+            if isinstance(pair, str) or len(pair) != 2 or not set(pair) <= position.keys():
+                raise ValueError(f"pairs holds {pair!r}, not two of the groups {listing(groups)}.")
+        first, second = np.array([[position[a], position[b]] for a, b in pairs]).T
+    names = tuple(f"{groups[a]} ~ {groups[b]}" for a, b in zip(first, second, strict=True))
+    return Comparisons(names, GroupProducts.build(members, profile, stratum, first, second))
+
+
+def check_sets(sets: object) -> None:
+    if not isinstance(sets, Comparisons):
+        raise TypeError(
+            f"sets must be Comparisons, not {type(sets).__name__}. From a rule, use "
+            "rule.bind(people)."
+        )
+
+
+def _check_mapping(value: object, name: str, entry: str) -> None:
+    if not isinstance(value, Mapping):
+        raise TypeError(f"{name} must be a dict from name to {entry}, not {type(value).__name__}.")
+    if not value:
+        raise ValueError(f"{name} is empty. Give at least one {entry}.")
+
+
+def _as_mask(values: ArrayLike, name: str) -> Mask:
+    mask = np.asarray(values)
+    if mask.dtype != bool or mask.ndim != 1:
+        mask = as_vector(values, name)
+        refuse_rows((mask != 0) & (mask != 1), name, mask, "is not True or False. Give a mask.")
+    if len(mask) == 0:
+        raise ValueError(f"{name} has no rows.")
+    return mask.astype(bool, copy=False)

@@ -1,0 +1,177 @@
+"""A rule that makes comparison sets from the columns of a table."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mmfair._checks import Indices, Mask, as_count, check_columns, refuse_rows
+from mmfair.comparisons.labels import refine, representatives
+from mmfair.comparisons.sets import Comparisons, check_set_count, group_products
+from mmfair.comparisons.text import BLANK, encode
+
+
+@dataclass(frozen=True)
+class Subgroups:
+    """Compare every two groups that the values of some columns define.
+
+    A rule holds no rows, so it can be cloned, cross-validated, saved and applied to new people.
+    Blank values form the group ``column=(blank)``.
+
+    Parameters
+    ----------
+    columns : list of str
+        Each value of each column is a group, named like ``sex=female``.
+    depth : int
+        Also use the intersections of up to this many groups, named like ``sex=female & age>60``.
+    matched_on : list of str, optional
+        Only people who agree on these columns are paired.
+    max_levels, bins : int
+        A numeric column with more than ``max_levels`` values is cut at its quantiles into at most
+        ``bins`` ranges. Text and categorical columns are never cut.
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"sex": ["f", "m", "f"]})
+    >>> Subgroups(["sex"]).bind(people).names
+    ['sex=f ~ sex=f', 'sex=f ~ sex=m', 'sex=m ~ sex=m']
+    """
+
+    columns: Sequence[str]
+    depth: int = 1
+    matched_on: Sequence[str] | None = None
+    _: KW_ONLY
+    max_levels: int = 12
+    bins: int = 4
+
+    def __post_init__(self) -> None:
+        for name in ("columns", "matched_on"):
+            given = getattr(self, name)
+            names = () if given is None else (given,) if isinstance(given, str) else given
+            object.__setattr__(self, name, tuple(dict.fromkeys(names)))
+        if not self.columns:
+            raise ValueError("columns is empty. Name at least one column to make groups from.")
+        for name, least in (("depth", 1), ("max_levels", 1), ("bins", 2)):
+            object.__setattr__(self, name, as_count(getattr(self, name), name, least))
+
+    def bind(self, people: pd.DataFrame) -> Comparisons:
+        """The comparison sets over the rows of ``people``."""
+        return Grouping.learn(self, people).bind(people)
+
+
+class Placement(NamedTuple):
+    """Where a table's people fall in a `Grouping`."""
+
+    members: Mask
+    """Groups by profiles."""
+    profile: Indices
+    stratum: Indices
+    strata: list[str]
+    """The name of each stratum."""
+    unseen: list[str]
+    """Values of the group columns that the grouping has no group for."""
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """A `Subgroups` rule with its ranges and groups fixed, so that new people fall in the same."""
+
+    columns: Sequence[str]
+    matched_on: Sequence[str]
+    edges: Sequence[Sequence[float]]
+    """For each of ``columns`` and then ``matched_on``, where it is cut. Empty if it is not."""
+    groups: Sequence[Sequence[str]]
+    """Each group is the conditions, such as ``sex=female``, that all its members meet."""
+
+    @classmethod
+    def learn(cls, rule: Subgroups, people: pd.DataFrame) -> "Grouping":
+        used = [*rule.columns, *(rule.matched_on or ())]
+        check_columns(people, "people", used)
+        if people.empty:
+            raise ValueError("people has no rows.")
+        edges = [_edges(people[column], rule) for column in used]
+        coded = [_conditions(people[c], e) for c, e in zip(rule.columns, edges, strict=False)]
+        groups: list[tuple[str, ...]] = []
+        for depth in range(1, min(rule.depth, len(coded)) + 1):
+            for chosen in combinations(coded, depth):
+                person = representatives(refine(np.zeros(len(people)), *(c for c, _ in chosen)))
+                count = len(groups) + len(person)
+                check_set_count(count * (count + 1) // 2)
+                for levels in sorted(zip(*(codes[person] for codes, _ in chosen), strict=True)):
+                    groups.append(tuple(c[1][k] for c, k in zip(chosen, levels, strict=True)))
+        return cls(rule.columns, rule.matched_on or (), edges, groups)
+
+    @property
+    def names(self) -> list[str]:
+        return [" & ".join(group) for group in self.groups]
+
+    def place(self, people: pd.DataFrame) -> Placement:
+        used = [*self.columns, *self.matched_on]
+        check_columns(people, "people", used)
+        coded = [_conditions(people[c], e) for c, e in zip(used, self.edges, strict=True)]
+        grouped, matched = coded[: len(self.columns)], coded[len(self.columns) :]
+        start = np.zeros(len(people), dtype=np.intp)
+
+        profile = refine(start, *(codes for codes, _ in grouped))
+        person = representatives(profile)
+        meets = {
+            conditions[level]: codes[person] == level
+            for codes, conditions in grouped
+            for level in np.unique(codes[person])
+        }
+        nobody = np.zeros(len(person), dtype=bool)
+        members = np.array([np.all([meets.get(c, nobody) for c in g], axis=0) for g in self.groups])
+        unseen = sorted(meets.keys() - {c for group in self.groups for c in group})
+
+        stratum = refine(start, *(codes for codes, _ in matched))
+        strata = [
+            " & ".join(conditions[codes[i]] for codes, conditions in matched)
+            for i in representatives(stratum)
+        ]
+        return Placement(members, profile, stratum, strata, unseen)
+
+    def bind(self, people: pd.DataFrame) -> Comparisons:
+        placed = self.place(people)
+        return group_products(self.names, placed.members, placed.profile, placed.stratum)
+
+
+def _numbers(column: pd.Series) -> tuple[np.ndarray, Mask]:
+    """The column as numbers, with NaN for blanks, and where it holds anything else."""
+    numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    other = ~np.isfinite(numbers)
+    other[other] = column[other].notna() & (column[other].astype(str).str.strip() != "")
+    return numbers, other
+
+
+def _edges(column: pd.Series, rule: Subgroups) -> list[float]:
+    kind = pd.api.types.infer_dtype(column, skipna=True)
+    if kind not in ("integer", "floating", "mixed-integer-float", "decimal"):
+        return []
+    numbers = _numbers(column)[0]
+    numbers = numbers[np.isfinite(numbers)]
+    values = pd.unique(numbers)
+    if len(values) <= rule.max_levels:
+        return []
+    edges = np.quantile(numbers, np.arange(1, rule.bins) / rule.bins, method="lower")
+    return np.unique(np.minimum(edges, values[values < values.max()].max())).tolist()
+
+
+def _conditions(column: pd.Series, edges: Sequence[float]) -> tuple[Indices, list[str]]:
+    """Each person's level in one column, and each level as a condition on it."""
+    name, where = column.name, f'people["{column.name}"]'
+    if not edges:
+        codes, levels = encode(column, where)
+        return codes, [f"{name}={level}" for level in levels]
+    numbers, other = _numbers(column)
+    refuse_rows(other, where, column, "is not a finite number. Fix it or leave it blank.")
+    for digits in range(4, 18):  # as few digits as keep the edges apart
+        shown = [np.format_float_positional(e, digits, fractional=False, trim="-") for e in edges]
+        if len(set(shown)) == len(edges):
+            break
+    shown = [f"{e:.0f}" if e.is_integer() else text for e, text in zip(edges, shown, strict=True)]
+    between = [f"{low}<{name}<={high}" for low, high in pairwise(shown)]
+    conditions = [f"{name}<={shown[0]}", *between, f"{name}>{shown[-1]}", f"{name}={BLANK}"]
+    return np.where(np.isnan(numbers), len(edges) + 1, np.searchsorted(edges, numbers)), conditions

@@ -1,0 +1,66 @@
+"""The oracles of Algorithm 3.1: exact (the paper's batch form) or sampled (Proposition 3.2)."""
+
+import numpy as np
+
+from mmfair._checks import Vector
+from mmfair.model.linear_program import LinearProgram
+from mmfair.model.program import Linearization, ScoreProgram
+
+_PAIRS_A_SET = 1_000
+
+
+class BatchOracle:
+    """Exact residuals and subgradients, with ``M² = 4/γ`` for the smallest share γ of any set."""
+
+    def __init__(self, program: ScoreProgram, people: int) -> None:
+        self.program = program
+        sizes = np.concatenate([c._evidence()["pairs"] for c in program.problem.constraints])
+        gamma = np.min(sizes[sizes > 0], initial=people**2) / people**2
+        self.M = float(np.sqrt(min(4 / min(gamma, 1), 4 * people)))
+        self.G = program.lipschitz or 1.0
+        self._last: Linearization | None = None
+
+    def _at(self, x: Vector) -> Linearization:
+        if self._last is None or self._last.x is not x:
+            self._last = self.program.linearize(x)
+        return self._last
+
+    def excess(self, x: Vector) -> Vector:
+        return self._at(x).excess
+
+    def constraint_subgradient(self, x: Vector, row: int) -> Vector:
+        return self._at(x).slopes(np.array([row]))[0]
+
+    def objective_subgradient(self, x: Vector) -> Vector:
+        return self.program.subgradient(x)
+
+
+class SampledOracle:
+    """One pair or one person a step, so that a step costs the same for any number of people.
+
+    Residuals are estimated on 1,000 pairs drawn from each set. A constraint's subgradient is
+    ``sgn⟨w, x - x'⟩ (x - x')`` for one of them. ``M²`` and ``G²`` are second moments.
+    """
+
+    def __init__(self, program: LinearProgram, rng: np.random.Generator) -> None:
+        self.program, self.rng = program, rng
+        drawn = [c._sample(_PAIRS_A_SET, rng) for c in program.problem.constraints]
+        pairs, self.allowances = (np.concatenate(part) for part in zip(*drawn, strict=True))
+        self.features = program.Z @ program.R_inverse
+        self.differences = self.features[pairs[..., 0]] - self.features[pairs[..., 1]]
+        self.M = float(np.sqrt((self.differences**2).sum(axis=2).mean(axis=1).max())) or 1.0
+        self.G = float(np.sqrt((self.features**2).sum(axis=1).mean())) * (program.lipschitz or 1.0)
+
+    def excess(self, x: Vector) -> Vector:
+        gaps = np.maximum(np.abs(self.differences @ x) - self.allowances, 0)
+        return gaps.mean(axis=1) - self.program.limits
+
+    def constraint_subgradient(self, x: Vector, row: int) -> Vector:
+        pair = row, self.rng.integers(_PAIRS_A_SET)
+        gap = self.differences[pair] @ x
+        return np.sign(gap) * (abs(gap) > self.allowances[pair]) * self.differences[pair]
+
+    def objective_subgradient(self, x: Vector) -> Vector:
+        problem, i = self.program.problem, self.rng.integers(len(self.features))
+        features = self.features[i : i + 1]
+        return problem._loss.subgradient(features @ x, problem.targets[i : i + 1]) @ features

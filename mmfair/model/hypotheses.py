@@ -1,0 +1,75 @@
+"""What the scores may be: anything within the bounds, or a linear function of features."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import cvxpy as cp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mmfair._checks import Matrix, Vector, as_distances, as_matrix, as_number, frozen
+from mmfair.model.losses import Bounds
+
+_DEFAULT_REACH = 100  # widths of the bounds, per standard deviation of a feature
+
+
+class Variables(NamedTuple):
+    """A hypothesis in cvxpy."""
+
+    scores: cp.Variable
+    rows: list[cp.Constraint]
+    coef: cp.Variable | None = None
+    intercept: cp.Variable | None = None
+
+
+def free_variables(n: int, bounds: Bounds) -> Variables:
+    scores = cp.Variable(n, name="scores")
+    return Variables(scores, [bounds[0] <= scores, scores <= bounds[1]])
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Linear:
+    """Scores ``X @ coef + intercept``, with ``|coef| <= max_coef`` and a free intercept.
+
+    The scores are fitted unclipped. Clipping them later only narrows gaps.
+
+    Parameters
+    ----------
+    X : shape (n, p)
+    max_coef : float or shape (p,), optional
+        The paper's ``B``. By default, so wide that it does not bind: a standard deviation of a
+        feature may move the score by 100 times the width of the bounds.
+
+    Examples
+    --------
+    >>> Linear([[1.0], [2.0]], max_coef=5.0).X.shape
+    (2, 1)
+    """
+
+    X: Matrix = field(repr=False)
+    max_coef: float | Vector | None
+
+    def __init__(self, X: ArrayLike, max_coef: ArrayLike | None = None) -> None:
+        features = as_matrix(X, "X")
+        if max_coef is not None and np.ndim(max_coef) == 0:
+            max_coef = as_number(max_coef, "max_coef")
+        elif max_coef is not None:
+            max_coef = as_distances(max_coef, "max_coef", features.shape[1])
+        object.__setattr__(self, "X", features)
+        object.__setattr__(self, "max_coef", max_coef)
+
+    def _spreads(self) -> Vector:
+        """Each feature's standard deviation, and 1 for a constant one."""
+        return np.where(np.ptp(self.X, axis=0) > 0, self.X.std(axis=0), 1.0)
+
+    def _box(self, bounds: Bounds) -> Vector:
+        if self.max_coef is None:
+            return _DEFAULT_REACH * (bounds[1] - bounds[0]) / self._spreads()
+        return frozen(np.broadcast_to(self.max_coef, self.X.shape[1]).astype(float))
+
+    def _to_cvxpy(self, bounds: Bounds) -> Variables:
+        n, p = self.X.shape
+        scores, coef = cp.Variable(n, name="scores"), cp.Variable(p, name="coef")
+        intercept, B = cp.Variable(name="intercept"), self._box(bounds)
+        rows = [scores == self.X @ coef + intercept, -B <= coef, coef <= B]
+        return Variables(scores, rows, coef, intercept)

@@ -1,0 +1,85 @@
+"""What a solve returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mmfair._checks import Vector
+from mmfair.model.problem import Problem
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """Fair scores, and the proof of how close they are to the best.
+
+    Attributes
+    ----------
+    scores : ndarray, shape (n,)
+        They meet every constraint to 1e-9 of the bounds' width, whatever the status.
+    loss, violation : float
+        Recomputed from ``scores`` by `Problem.evaluate`.
+    lower_bound : float
+        No fair scores have a lower loss.
+    status : str
+        "optimal" when ``loss - lower_bound <= tol * loss``. Otherwise why the solver stopped:
+        "iteration_limit", "time_limit", "inaccurate" or "failed".
+    prices : Series
+        A Lagrange multiplier for each set: raising the limits by ``d`` cannot bring the loss
+        below ``lower_bound - prices @ d``. They need not be unique.
+    history : DataFrame
+        ``iteration``, ``seconds``, ``loss``, ``lower_bound`` and ``gap``, for the problem of
+        ``points`` merged people that the solver was working on. The last row is for everyone.
+    solver : str
+        The solver that ran, which is what "auto" picked.
+    backend : str or None
+        For the cvxpy solver.
+    seconds, setup_seconds : float
+        The whole solve, and the part of it spent merging people and building models.
+    coef, intercept
+        For a `Linear` hypothesis, and otherwise None.
+    problem : Problem
+    """
+
+    scores: Vector
+    loss: float
+    lower_bound: float
+    violation: float
+    status: str
+    prices: pd.Series
+    history: pd.DataFrame
+    solver: str
+    backend: str | None
+    seconds: float
+    setup_seconds: float
+    coef: Vector | None
+    intercept: float | None
+    problem: Problem
+
+    @property
+    def gap(self) -> float:
+        """The proven relative gap, ``(loss - lower_bound) / loss``."""
+        return 1 - self.lower_bound / self.loss if self.loss > 0 else 0.0
+
+    def summary(self) -> pd.Series:
+        """The headline figures, as text."""
+        moves = np.abs(self.scores - self.problem.targets)
+        solver = self.solver + (f" ({self.backend})" if self.backend else "")
+        figures = {
+            "status": self.status,
+            "solver": solver,
+            f"{self.problem.loss} loss": f"{self.loss:.6g}",
+            "lower bound": f"{self.lower_bound:.6g}",
+            "proven gap": f"{self.gap:.2g}",
+            "mean move": f"{moves.mean():.4g}",
+            "largest move": f"{moves.max():.4g}",
+        }
+        return pd.Series(figures, name="Solution")
+
+    def __repr__(self) -> str:
+        return "Solution(" + ", ".join(f"{k}: {v}" for k, v in self.summary().items()) + ")"
+
+    def _repr_html_(self) -> str:
+        dearest = self.prices[self.prices > 0].nlargest(5).to_frame()
+        prices = dearest.to_html(float_format="{:.3g}".format) if len(dearest) else ""
+        return str(self.summary().to_frame().to_html() + prices)

@@ -1,0 +1,146 @@
+"""What a solver may ask of a convex program, and what it returns.
+
+The program is to minimise ``objective(x)`` over a convex domain, subject to ``g(x) <= limits``.
+A *cut* is an inequality ``slope @ x <= offset`` that every feasible ``x`` meets. A constraint's
+tangent is one, and so is any non-negative sum of cuts. Cuts prove lower bounds.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector = NDArray[np.float64]
+Matrix = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Status = Literal["optimal", "iteration_limit", "time_limit", "inaccurate", "failed"]
+
+
+class Cut(NamedTuple):
+    """``slope @ x <= offset``: the constraints' tangents, summed with weights ``prices``."""
+
+    slope: Vector
+    offset: float
+    prices: Vector
+
+    def scaled(self, factor: float) -> "Cut":
+        return Cut(factor * self.slope, factor * self.offset, factor * self.prices)
+
+    def plus(self, other: "Cut") -> "Cut":
+        return Cut(self.slope + other.slope, self.offset + other.offset, self.prices + other.prices)
+
+
+class Linearization(Protocol):
+    """The constraints at one point."""
+
+    @property
+    def excess(self) -> Vector:
+        """``g(x) - limits``."""
+
+    def slopes(self, rows: Indices) -> Matrix:
+        """A subgradient of each constraint in ``rows``."""
+
+    def cut(self, weights: Vector) -> Cut:
+        """The weighted sum of the constraints' tangents."""
+
+
+class Program(Protocol):
+    """A convex program with a known way to turn any point into a feasible one."""
+
+    @property
+    def start(self) -> Vector:
+        """A minimiser of the objective alone, or a point near one."""
+
+    @property
+    def limits(self) -> Vector: ...
+
+    @property
+    def quadratic(self) -> bool:
+        """Whether the objective is ``½ |x - start|²`` plus a constant."""
+
+    def objective(self, x: Vector) -> float: ...
+
+    def subgradient(self, x: Vector) -> Vector: ...
+
+    def project(self, x: Vector) -> Vector:
+        """The nearest point of the domain."""
+
+    def linearize(self, x: Vector) -> Linearization: ...
+
+    def restore(self, x: Vector) -> Vector:
+        """A feasible point, which is close to ``x`` when ``x`` is nearly feasible."""
+
+    def bound(self, cut: Cut) -> tuple[float, Vector]:
+        """A proven lower bound on the optimum, and the prices behind it.
+
+        It is the minimum over the domain of ``objective(x) + t (slope @ x - offset)``, for a
+        ``t >= 0`` of the program's choice.
+        """
+
+
+class SeparableProgram(Program, Protocol):
+    """A program whose objective is a sum over coordinates."""
+
+    @property
+    def scale(self) -> Vector:
+        """The constraints are linear wherever ``x / scale`` keeps its order within each block."""
+
+    @property
+    def blocks(self) -> Indices: ...
+
+    def prox(self, x: Vector, step: float) -> Vector:
+        """The minimiser of ``objective(z) + |z - x|² / (2 step)``."""
+
+
+class FirstOrderOracle(Protocol):
+    """The oracles of Algorithm 3.1. Their answers may be sampled."""
+
+    @property
+    def M(self) -> float:
+        """A bound on the norm of the constraints' subgradients."""
+
+    @property
+    def G(self) -> float:
+        """A bound on the norm of the objective's subgradients."""
+
+    def excess(self, x: Vector) -> Vector: ...
+
+    def constraint_subgradient(self, x: Vector, row: int) -> Vector: ...
+
+    def objective_subgradient(self, x: Vector) -> Vector: ...
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Stop once ``loss - lower_bound <= tol * loss + rounding``, or at a limit."""
+
+    tol: float
+    rounding: float = 0.0
+    max_iter: int | None = None
+    time_limit: float | None = None
+    progress: bool = False
+
+    def proven(self, loss: float, lower_bound: float) -> bool:
+        return loss - lower_bound <= self.tol * loss + self.rounding
+
+
+class Record(NamedTuple):
+    """The best feasible loss and the best lower bound so far."""
+
+    iteration: int
+    seconds: float
+    loss: float
+    lower_bound: float
+
+
+@dataclass(frozen=True)
+class Result:
+    """A feasible point, a proven bound, and the way there."""
+
+    x: Vector
+    lower_bound: float
+    prices: Vector
+    status: Status
+    history: list[Record]
+    setup_seconds: float = 0.0
