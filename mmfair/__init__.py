@@ -5,9 +5,15 @@ The public interface is the names listed here, with `mmfair.datasets` and `mmfai
 
 from mmfair._errors import FewRatingsWarning, NotOptimalWarning, UnsupportedProblem
 from mmfair.auditing import Audit, audit
-from mmfair.comparisons import Comparisons, Subgroups
+from mmfair.comparisons import Comparisons, Neighbours, Subgroups
 from mmfair.distances import Distances
-from mmfair.metric import TripletMetric
+from mmfair.metric import (
+    TripletMetric,
+    empirical_lipschitz,
+    fit_lipschitz,
+    to_infairness,
+    transfer_bound,
+)
 from mmfair.model import (
     Linear,
     MetricFair,
@@ -20,6 +26,7 @@ from mmfair.model import (
     tradeoff_curve,
 )
 from mmfair.panel.ratings import plan_ratings, rating_budget
+from mmfair.panel.triplets import plan_triplets
 
 __all__ = [
     "Audit",
@@ -29,6 +36,7 @@ __all__ = [
     "Linear",
     "MetricFair",
     "Multifair",
+    "Neighbours",
     "NotOptimalWarning",
     "Problem",
     "Solution",
@@ -38,8 +46,13 @@ __all__ = [
     "UnsupportedProblem",
     "audit",
     "compare_solvers",
+    "empirical_lipschitz",
+    "fit_lipschitz",
     "plan_ratings",
+    "plan_triplets",
     "rating_budget",
     "solve",
+    "to_infairness",
     "tradeoff_curve",
+    "transfer_bound",
 ]

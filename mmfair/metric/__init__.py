@@ -1,6 +1,7 @@
 """Learn a fairness metric from triplet answers, and measure with any metric."""
 
 from mmfair.metric.estimator import TripletMetric
+from mmfair.metric.infairness import to_infairness
 from mmfair.metric.lipschitz import empirical_lipschitz, fit_lipschitz, transfer_bound
 from mmfair.metric.simulate import simulate_features, simulate_metric, simulate_triplets
 
@@ -11,5 +12,6 @@ __all__ = [
     "simulate_features",
     "simulate_metric",
     "simulate_triplets",
+    "to_infairness",
     "transfer_bound",
 ]

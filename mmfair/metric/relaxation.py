@@ -81,4 +81,7 @@ def _leading_directions(answers: Answers) -> Matrix:
         return identity
     # The gradient in A is 2·∇loss(K)·A, so a tiny multiple of the identity reads ∇loss(0).
     _, gradient = Likelihood(answers)(1e-6 * identity)
-    return np.linalg.eigh(gradient).eigenvectors[:, :MOST_DIRECTIONS]
+    # Unwhitened, it would favour the directions in which people vary most, used or not.
+    whiten = 1 / np.sqrt(answers.people.var(axis=0) + 0.01)[:, None]
+    steepest = np.linalg.eigh(whiten * gradient * whiten.T).eigenvectors[:, :MOST_DIRECTIONS]
+    return np.linalg.qr(whiten * steepest).Q

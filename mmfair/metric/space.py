@@ -47,9 +47,14 @@ def as_space(metric: AnyMetric, X: ArrayLike) -> Space:
         features = as_matrix(X, "X")
         return Space(features, features, metric)
     components = as_components(metric)
-    names = getattr(metric, "feature_names_in_", feature_names(metric))
-    features = select_features(X, names, components.shape[1])
+    features = select_features(X, metric_features(metric), components.shape[1])
     return Space(features, project(features, components))
+
+
+def metric_features(metric: AnyMetric) -> list[str] | None:
+    """The feature names of a fitted metric or a labelled matrix, if it has any."""
+    names = getattr(metric, "feature_names_in_", feature_names(metric))
+    return None if names is None else list(names)
 
 
 def as_components(metric: FittedMetric | ArrayLike) -> Matrix:

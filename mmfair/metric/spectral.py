@@ -38,11 +38,11 @@ def rank_centrality(closer: Matrix) -> Vector:
     """Squared distances from one anchor, up to a constant.
 
     ``closer[j, k]`` counts the votes that j is closer than k. A walk that moves from j to k at
-    that rate spends time at k in proportion to exp(d²). One more vote for each person, spread
-    over the others, lets it reach everyone.
+    that rate spends time at k in proportion to exp(d²). A fraction of a vote for each person,
+    spread over the others, lets it reach everyone.
     """
     n = len(closer)
-    rates = closer + 1 / n
+    rates = closer + 0.3 / n
     generator = rates - np.diag(rates.sum(axis=1))
     # The stationary π has π·generator = 0 and π·1 = 1, which add up to one regular system.
     stationary = np.linalg.solve(generator.T + 1, np.ones(n))

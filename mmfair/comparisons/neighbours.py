@@ -1,0 +1,99 @@
+"""A rule that compares each person with the people most like them."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.neighbors import NearestNeighbors
+
+from mmfair._checks import as_count, check_columns
+from mmfair.comparisons.sets import Comparisons
+from mmfair.comparisons.subgroups import Grouping, Subgroups
+from mmfair.metric.space import AnyMetric, as_components, as_space, metric_features
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """Pair each person with their ``k`` nearest neighbours, and split those pairs by group.
+
+    The set "near: A ~ B" holds the pairs (person, neighbour) with one of the two in A and the
+    other in B. Two people who are each other's neighbours count twice. The search breaks ties
+    in distance arbitrarily. Like `Subgroups`, the rule holds no rows.
+
+    Parameters
+    ----------
+    metric : fitted TripletMetric, PSD matrix of shape (p, p), or function of two people's features
+        Of a fitted metric, only a copy of its matrix is kept.
+    groups : list of str
+        Columns whose values make the groups, as in `Subgroups`. With none, the one set is "near".
+    columns : list of str, optional
+        The p columns that the metric measures. By default, the metric's own feature names.
+    k : int
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"income": [1.0, 2.0, 10.0, 11.0], "sex": ["f", "m", "f", "f"]})
+    >>> sets = Neighbours([[1.0]], ["sex"], columns=["income"], k=1).bind(people)
+    >>> dict(zip(sets.names, sets.sizes.tolist()))
+    {'near: sex=f ~ sex=f': 2.0, 'near: sex=f ~ sex=m': 2.0, 'near: sex=m ~ sex=m': 0.0}
+    """
+
+    metric: AnyMetric
+    groups: Sequence[str] = ()
+    _: KW_ONLY
+    columns: Sequence[str] | None = None
+    k: int = 5
+
+    def __post_init__(self) -> None:
+        own = metric_features(self.metric)
+        columns = _as_names(own if self.columns is None else self.columns)
+        if not columns:
+            raise ValueError("The metric has no feature names. Give its features as columns.")
+        if own is not None:
+            if sorted(columns) != sorted(own):
+                raise ValueError(f"columns must be the metric's own features, {own}.")
+            columns = tuple(own)
+        if not callable(self.metric):
+            components = as_components(self.metric)
+            if (p := components.shape[1]) != len(columns):
+                raise ValueError(f"columns names {len(columns)} features, but the metric has {p}.")
+            is_fitted = hasattr(self.metric, "components_")
+            K = components.T @ components if is_fitted or own else np.asarray(self.metric, float)
+            object.__setattr__(self, "metric", tuple(map(tuple, K.tolist())))
+        object.__setattr__(self, "columns", columns)
+        object.__setattr__(self, "groups", _as_names(self.groups))
+        object.__setattr__(self, "k", as_count(self.k, "k"))
+
+    def bind(self, people: pd.DataFrame) -> Comparisons:
+        """The comparison sets over the rows of ``people``."""
+        check_columns(people, "people", _as_names(self.columns))
+        space, n = as_space(self.metric, people[list(_as_names(self.columns))]), len(people)
+        if n < 2:
+            raise ValueError("people has one row, and a neighbour must be someone else.")
+        search = NearestNeighbors(
+            n_neighbors=min(self.k, n - 1),
+            metric=space.function or "euclidean",
+            # Trees need the triangle inequality, which a function may break.
+            algorithm="brute" if space.function else "auto",
+        )
+        points = space.points if space.function else space.points - space.points.mean(axis=0)
+        nearest = search.fit(points).kneighbors(return_distance=False)
+        pairs = np.column_stack([np.repeat(np.arange(n), nearest.shape[1]), nearest.ravel()])
+        if not self.groups:
+            return Comparisons.from_pairs({"near": pairs}, n)
+
+        grouping = Grouping.learn(Subgroups(self.groups), people)
+        placed, names = grouping.place(people), grouping.names
+        person, neighbour = (placed.members[:, placed.profile[side]] for side in pairs.T)
+        split = {
+            f"near: {names[a]} ~ {names[b]}": pairs[
+                person[a] & neighbour[b] | person[b] & neighbour[a]
+            ]
+            for a, b in zip(*np.triu_indices(len(names)), strict=True)
+        }
+        return Comparisons.from_pairs(split, n)
+
+
+def _as_names(given: Sequence[str] | None) -> tuple[str, ...]:
+    return () if given is None else (given,) if isinstance(given, str) else tuple(given)
