@@ -1,0 +1,60 @@
+"""Time and memory of a fit, against scikit-learn's logistic regression on lifted features.
+
+python benchmarks/metric_speed.py
+"""
+
+import time
+import tracemalloc
+from functools import partial
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from mmfair.metric import TripletMetric, simulate_features, simulate_metric, simulate_triplets
+
+
+def lifted_logistic(X, triplets):
+    """The margin is linear in K's upper triangle, so K is a logistic regression's coefficients."""
+    anchor, closer, farther = X[triplets.T]
+    far, near = anchor - farther, anchor - closer
+    a, b = np.triu_indices(X.shape[1])
+    lifted = far[:, a] * far[:, b] - near[:, a] * near[:, b]
+    lifted[::2] *= -1  # a classifier needs both labels
+    model = LogisticRegression(fit_intercept=False, max_iter=1000)
+    K = np.zeros((X.shape[1], X.shape[1]))
+    K[a, b] = model.fit(lifted, np.arange(len(lifted)) % 2).coef_[0]
+    return (K + K.T) / 2
+
+
+def triplet_metric(X, triplets, rank):
+    return TripletMetric(rank).fit(X, triplets).get_mahalanobis_matrix()
+
+
+def measure(label, fit, n, p, m):
+    X, K = simulate_features(n, p, random_state=0), simulate_metric(p, 3, random_state=1)
+    triplets = simulate_triplets(K, X, m, random_state=2)
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        error = np.linalg.norm(fit(X, triplets) - K) / np.linalg.norm(K)
+        times.append(time.perf_counter() - start)
+    tracemalloc.start()
+    fit(X, triplets)
+    megabytes = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    print(
+        f"{label:16} n={n:<5,} p={p:<4} m={m:<10,} {min(times):6.2f} s {megabytes:6.0f} MB"
+        f"  error {error:.3f}"
+    )
+    return min(times)
+
+
+if __name__ == "__main__":
+    fixed, auto = partial(triplet_metric, rank=3), partial(triplet_metric, rank="auto")
+    baseline = measure("lifted logistic", lifted_logistic, 200, 20, 200_000)
+    small, medium, large = (measure("rank=3", fixed, 200, 20, 2 * 10**e) for e in (4, 5, 6))
+    chosen = measure('rank="auto"', auto, 200, 20, 200_000)
+    measure("rank=3", fixed, 2_000, 200, 200_000)
+    measure('rank="auto"', auto, 2_000, 200, 200_000)
+    print(f'Speed-up: {baseline / medium:.1f} with rank=3, {baseline / chosen:.1f} with "auto"')
+    print(f"Ten times the answers cost {medium / small:.1f}, then {large / medium:.1f} times more")
