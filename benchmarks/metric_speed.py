@@ -18,7 +18,7 @@ def lifted_logistic(X, triplets):
     anchor, closer, farther = X[triplets.T]
     far, near = anchor - farther, anchor - closer
     a, b = np.triu_indices(X.shape[1])
-    lifted = far[:, a] * far[:, b] - near[:, a] * near[:, b]
+    lifted = far.take(a, 1) * far.take(b, 1) - near.take(a, 1) * near.take(b, 1)
     lifted[::2] *= -1  # a classifier needs both labels
     model = LogisticRegression(fit_intercept=False, max_iter=1000)
     K = np.zeros((X.shape[1], X.shape[1]))

@@ -51,6 +51,12 @@ class Likelihood:
             2 * (people.T @ pull + self.penalty * factor),
         )
 
+    def gradient_at_zero(self) -> Matrix:
+        """The unpenalised gradient with respect to K, at K = 0: the mean of (½ − y)·M."""
+        per_pair = self._contrast.T @ (self.weights * (0.5 - self.answers.share))
+        laplacian = self._difference.T @ sparse.diags_array(per_pair) @ self._difference
+        return self.answers.people.T @ (laplacian @ self.answers.people)
+
 
 def _second_minus_first(pairs: Indices, n: int) -> sparse.csr_array:
     """The matrix that takes a vector v of length n to v[second] − v[first], for each pair."""

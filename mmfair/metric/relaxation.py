@@ -79,8 +79,7 @@ def _leading_directions(answers: Answers) -> Matrix:
     identity = np.eye(answers.people.shape[1])
     if len(identity) <= MOST_DIRECTIONS:
         return identity
-    # The gradient in A is 2·∇loss(K)·A, so a tiny multiple of the identity reads ∇loss(0).
-    _, gradient = Likelihood(answers)(1e-6 * identity)
+    gradient = Likelihood(answers).gradient_at_zero()
     # Unwhitened, it would favour the directions in which people vary most, used or not.
     whiten = 1 / np.sqrt(answers.people.var(axis=0) + 0.01)[:, None]
     steepest = np.linalg.eigh(whiten * gradient * whiten.T).eigenvectors[:, :MOST_DIRECTIONS]

@@ -30,7 +30,9 @@ def test_loss_and_gradient_match_the_formula(panel):
         K = flat.reshape(5, 2) @ flat.reshape(5, 2).T
         return (np.logaddexp(0, -np.tensordot(M, K)).sum() + 7 * np.trace(K)) / len(M)
 
-    value, gradient = Likelihood(read_answers(X, triplets)[0], penalty=7)(A)
+    loss = Likelihood(read_answers(X, triplets)[0], penalty=7)
+    value, gradient = loss(A)
+    assert_allclose(loss.gradient_at_zero(), -M.mean(axis=0) / 2)
     assert value == pytest.approx(formula(A.ravel()))
     assert_allclose(gradient.ravel(), approx_fprime(A.ravel(), formula), atol=1e-5)
 
