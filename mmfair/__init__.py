@@ -3,10 +3,16 @@
 The public interface is the names listed here, with `mmfair.datasets` and `mmfair.report`.
 """
 
+from importlib import import_module
+from types import ModuleType
+
+from mmfair import datasets
 from mmfair._errors import FewRatingsWarning, NotOptimalWarning, UnsupportedProblem
 from mmfair.auditing import Audit, audit
 from mmfair.comparisons import Comparisons, Neighbours, Subgroups
 from mmfair.distances import Distances
+from mmfair.distances.similarity import Metric, Ratings
+from mmfair.estimators import MultifairClassifier, MultifairRegressor, MultifairRepair, load, save
 from mmfair.metric import (
     TripletMetric,
     empirical_lipschitz,
@@ -27,6 +33,7 @@ from mmfair.model import (
 )
 from mmfair.panel.ratings import plan_ratings, rating_budget
 from mmfair.panel.triplets import plan_triplets
+from mmfair.search import search_audit, search_repair
 
 __all__ = [
     "Audit",
@@ -34,11 +41,16 @@ __all__ = [
     "Distances",
     "FewRatingsWarning",
     "Linear",
+    "Metric",
     "MetricFair",
     "Multifair",
+    "MultifairClassifier",
+    "MultifairRegressor",
+    "MultifairRepair",
     "Neighbours",
     "NotOptimalWarning",
     "Problem",
+    "Ratings",
     "Solution",
     "StrongMultifair",
     "Subgroups",
@@ -46,13 +58,24 @@ __all__ = [
     "UnsupportedProblem",
     "audit",
     "compare_solvers",
+    "datasets",
     "empirical_lipschitz",
     "fit_lipschitz",
+    "load",
     "plan_ratings",
     "plan_triplets",
     "rating_budget",
+    "save",
+    "search_audit",
+    "search_repair",
     "solve",
     "to_infairness",
     "tradeoff_curve",
     "transfer_bound",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "report":  # on first use, because it loads matplotlib
+        return import_module("mmfair.report")
+    raise AttributeError(f"module 'mmfair' has no attribute {name!r}")

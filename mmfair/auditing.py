@@ -100,9 +100,18 @@ def audit(
     gap = np.concatenate([constraint._at(f).values for constraint in fair])
     limit = np.concatenate([constraint.limits for constraint in fair])
     upper_limit = evidence.pop("upper_limit")
-    allowed = gap - FEASIBILITY * width
-    cases = [evidence["pairs"] == 0, allowed <= limit, allowed > upper_limit]
-    verdict = np.select(cases, ["empty", "pass", "fail"], "undecided")
     table = pd.DataFrame({"gap": gap, "limit": limit, "upper_limit": upper_limit})
-    table = table.assign(excess=gap - limit, verdict=verdict).join(evidence)
+    table = table.assign(excess=gap - limit, verdict="").join(evidence)
+    table["verdict"] = verdicts(table, gap, gap, width)
     return Audit(f, fair, table.set_axis(row_names(fair)))
+
+
+def verdicts(table: pd.DataFrame, least: Vector, most: Vector, width: float) -> np.ndarray:
+    """For the rows of an audit's table, whose gaps lie between ``least`` and ``most``."""
+    tolerance = FEASIBILITY * width
+    cases = {
+        "empty": table["pairs"] == 0,
+        "pass": most <= table["limit"] + tolerance,
+        "fail": least > table["upper_limit"] + tolerance,
+    }
+    return np.select(list(cases.values()), list(cases), "undecided")

@@ -17,6 +17,7 @@ _MOST_PROFILES = 2_000  # least_chance holds a table of every two profiles
 class GroupProducts:
     """A `Family`: set ``s`` is the ordered pairs from ``first[s]`` × ``second[s]`` in a stratum."""
 
+    groups: tuple[str, ...]
     layout: Layout
     first: Indices
     second: Indices
@@ -24,14 +25,20 @@ class GroupProducts:
 
     @classmethod
     def build(
-        cls, members: Mask, profile: Indices, stratum: Indices, first: Indices, second: Indices
+        cls,
+        groups: tuple[str, ...],
+        members: Mask,
+        profile: Indices,
+        stratum: Indices,
+        first: Indices,
+        second: Indices,
     ) -> "GroupProducts":
         """From a table of groups by profiles, and each person's profile and stratum."""
         cell = refine(profile, stratum)
         person = representatives(cell)
         layout = Layout(members.take(profile[person], axis=1), stratum[person], cell)
         pairs = paired_sums(layout.totals, layout.totals, first, second) / 2
-        return cls(layout, first, second, pairs - layout.overlaps(first, second))
+        return cls(groups, layout, first, second, pairs - layout.overlaps(first, second))
 
     @property
     def n(self) -> int:
@@ -54,13 +61,13 @@ class GroupProducts:
         return order[inside], stratum[inside]
 
     @cached_property
-    def _groups(self) -> list[tuple[Indices, Indices]]:
+    def _members(self) -> list[tuple[Indices, Indices]]:
         return [self._group(group) for group in range(len(self.layout.members))]
 
     def _partners(self, row: int) -> tuple[Indices, Indices, Indices, Indices]:
         """People of A, people of B, and the start and length in B of each A's own stratum."""
-        A, strata_of_A = self._groups[self.first[row]]
-        B, strata_of_B = self._groups[self.second[row]]
+        A, strata_of_A = self._members[self.first[row]]
+        B, strata_of_B = self._members[self.second[row]]
         lengths = np.bincount(strata_of_B, minlength=self.layout.totals.shape[1])
         return A, B, (np.cumsum(lengths) - lengths)[strata_of_A], lengths[strata_of_A]
 

@@ -183,6 +183,16 @@ class Comparisons:
         """``γ``: each set's size as a share of all ``n (n - 1)`` ordered pairs."""
         return self.sizes / max(self.n * (self.n - 1), 1)
 
+    @property
+    def groups(self) -> dict[str, Mask]:
+        """The groups behind the sets, as masks. Listed pairs have none."""
+        return {
+            name: members[part.layout.cell]
+            for part in Union.of(self._family).parts
+            if isinstance(part, GroupProducts)
+            for name, members in zip(part.groups, part.layout.members, strict=True)
+        }
+
     def mean_gaps(self, scores: ArrayLike) -> Vector:
         """Each set's mean of ``|f[i] - f[j]|``, which is 0 for a set with no pairs."""
         return self._family.at(as_vector(scores, "scores", self.n)).values
@@ -225,7 +235,8 @@ def group_products(
                 raise ValueError(f"pairs holds {pair!r}, not two of the groups {listing(groups)}.")
         first, second = np.array([[position[a], position[b]] for a, b in pairs]).T
     names = tuple(f"{groups[a]} ~ {groups[b]}" for a, b in zip(first, second, strict=True))
-    return Comparisons(names, GroupProducts.build(members, profile, stratum, first, second))
+    labels = tuple(map(str, groups))
+    return Comparisons(names, GroupProducts.build(labels, members, profile, stratum, first, second))
 
 
 def check_sets(sets: object) -> None:

@@ -66,6 +66,9 @@ class Distances:
         for side in ("lower", "upper"):
             bound = as_distances(getattr(self, side), side, len(self.estimate))
             object.__setattr__(self, side, bound)
+        for name in ("counts", "scarce"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, frozen(np.array(getattr(self, name))))
 
     @classmethod
     def known(cls, values: ArrayLike | Mapping[str, float]) -> "Distances":
@@ -151,8 +154,8 @@ class Distances:
             names=sets.names,
             confidence=confidence,
             method=method,
-            counts=frozen(counts.astype(int)),
-            scarce=frozen(scarce),
+            counts=counts.astype(int),
+            scarce=scarce,
         )
 
     @classmethod

@@ -62,6 +62,10 @@ class Draws:
         draws = cls(pairs, values, probability)
         return draws._pooled(ratings["rater"], n) if "rater" in ratings and len(pairs) else draws
 
+    def to_frame(self) -> pd.DataFrame:
+        table = pd.DataFrame(self.pairs, columns=["left", "right"]).assign(distance=self.values)
+        return table if self.probability is None else table.assign(probability=self.probability)
+
     def _pair_labels(self) -> Indices:
         return np.unique(np.sort(self.pairs, axis=1), axis=0, return_inverse=True)[1].ravel()
 

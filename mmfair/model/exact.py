@@ -12,8 +12,6 @@ from mmfair_solvers.conic import solve_conic
 from mmfair_solvers.oracles import Cut, Result, Stop
 from mmfair_solvers.tracker import Tracker
 
-import os
-
 # How much finer than tol a backend is asked to be, and the range in which it still converges.
 _ACCURACY = {
     "CLARABEL": (1e-4, 1e-11, 1e-8),

@@ -71,5 +71,5 @@ class Linear:
         n, p = self.X.shape
         scores, coef = cp.Variable(n, name="scores"), cp.Variable(p, name="coef")
         intercept, B = cp.Variable(name="intercept"), self._box(bounds)
-        rows = [scores == self.X @ coef + intercept, -B <= coef, coef <= B]
+        rows = [scores == self.X @ coef + intercept, coef >= -B, coef <= B]
         return Variables(scores, rows, coef, intercept)

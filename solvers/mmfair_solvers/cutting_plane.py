@@ -1,13 +1,13 @@
 """Cutting planes: replace the constraints by the few tangents that matter, and project."""
 
+import os
+
 import numpy as np
 
 from mmfair_solvers.cuts import CutPool
 from mmfair_solvers.oracles import Result, SeparableProgram, Stop
 from mmfair_solvers.polish import polish
 from mmfair_solvers.tracker import Tracker
-
-import os
 
 _NEW_CUTS = int(os.environ.get("K", 40))  # a round
 _ADMM_STEPS = int(os.environ.get("AS", 5))  # a round

@@ -4,6 +4,7 @@ Step on a violated constraint if there is one, and otherwise on the objective. T
 average of the feasible iterates, and the constraint steps, summed, are a cut that proves its gap.
 """
 
+import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,8 +12,6 @@ import numpy as np
 
 from mmfair_solvers.oracles import Cut, FirstOrderOracle, Program, Result, Stop, Vector
 from mmfair_solvers.tracker import Tracker
-
-import os
 
 C = float(os.environ.get("C", 0.25))
 H = float(os.environ.get("H", 1))

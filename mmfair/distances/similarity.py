@@ -1,0 +1,183 @@
+"""What is known of similarity, as immutable values that survive scikit-learn's ``clone``."""
+
+from collections.abc import Sequence
+from copy import copy, deepcopy
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from mmfair._checks import as_number, check_choice, check_columns, listing, refuse_rows
+from mmfair.comparisons.sets import Comparisons
+from mmfair.distances.confidence import LOWER_BOUNDS
+from mmfair.distances.distances import Distances
+from mmfair.distances.ratings import Draws
+from mmfair.metric.space import AnyMetric, as_space, metric_features
+
+_DRAWN_PAIRS = 60_000  # from a metric, for each stage of a search
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Ratings:
+    """A panel's ratings, together with the people whom they are about.
+
+    An estimator takes each set's mean distance from all of these people and ratings, whichever
+    rows it is fitted on. So those rows should come from the same population.
+
+    Parameters
+    ----------
+    ratings : DataFrame
+        As for `Distances.from_ratings`, but ``left`` and ``right`` are labels in ``people.index``.
+    people : DataFrame
+        With the columns that the rule needs.
+    max_distance : float, optional
+        The top of the rating scale. By default the width of the scores' bounds.
+    confidence, method
+        As for `Distances.from_ratings`.
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"sex": ["f", "m"]}, index=["ann", "bo"])
+    >>> Ratings(pd.DataFrame({"left": ["ann"], "right": ["bo"], "distance": [0.2]}), people)
+    Ratings(max_distance=None, confidence=0.95, method='betting')
+    """
+
+    _table: pd.DataFrame = field(repr=False)
+    _people: pd.DataFrame = field(repr=False)
+    max_distance: float | None
+    confidence: float
+    method: str
+
+    def __init__(
+        self,
+        ratings: pd.DataFrame,
+        people: pd.DataFrame,
+        *,
+        max_distance: float | None = None,
+        confidence: float = 0.95,
+        method: str = "betting",
+    ) -> None:
+        check_columns(ratings, "ratings", ["left", "right", "distance"])
+        check_columns(people, "people", [])
+        check_choice(method, "method", LOWER_BOUNDS)
+        if max_distance is not None:
+            max_distance = as_number(max_distance, "max_distance", strict=True)
+        table = ratings.assign(**{s: _positions(ratings[s], people, s) for s in ("left", "right")})
+        draws = Draws.read(table, len(people), max_distance or np.inf)
+        vars(self).update(_table=draws.to_frame(), _people=people.copy(), method=method)
+        confidence = as_number(confidence, "confidence", 0, 1, strict=True)
+        vars(self).update(max_distance=max_distance, confidence=confidence)
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def _distances(self, sets: Comparisons, people: pd.DataFrame, width: float) -> Distances:
+        """For ``sets`` over ``people``, who are this value's own."""
+        top = self.max_distance or width
+        return Distances.from_ratings(sets, self._table, top, self.confidence, self.method)
+
+    def _draws(self, people: pd.DataFrame, width: float, rng: np.random.Generator) -> Draws:
+        return Draws.read(self._table, len(people), self.max_distance or width)
+
+    def _split(self, parts: int, people: pd.DataFrame, rng: np.random.Generator) -> list[Self]:
+        """Independent shares of the ratings, by row position in ``people``."""
+        ids = self._people.index
+        table = self._table.assign(
+            **{s: _positions(ids[self._table[s]], people, s) for s in ("left", "right")}
+        )
+        shares = [copy(self) for _ in range(parts)]
+        for part, share in enumerate(np.array_split(rng.permutation(len(table)), parts)):
+            vars(shares[part]).update(_table=table.iloc[share], _people=people)
+        return shares
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Metric:
+    """A metric on some columns, and how far apart it lets scores be: ``δ = lipschitz * d``.
+
+    Parameters
+    ----------
+    metric : fitted TripletMetric, PSD matrix of shape (p, p), or function of two people's features
+        It is copied, so fitting it again later changes nothing here.
+    columns : list of str, optional
+        The p columns that it measures. By default its own feature names, or else every column.
+    lipschitz : float
+        Units of score for each unit of distance. It is a policy, or comes from `fit_lipschitz`.
+    confidence : float
+        As for `Distances.from_metric`.
+
+    Examples
+    --------
+    >>> Metric(np.eye(2), columns=["income", "debt"], lipschitz=0.1)
+    Metric(columns=('income', 'debt'), lipschitz=0.1, confidence=0.95)
+    """
+
+    metric: AnyMetric = field(repr=False)
+    columns: tuple[str, ...] | None
+    lipschitz: float
+    confidence: float
+
+    def __init__(
+        self,
+        metric: AnyMetric,
+        columns: Sequence[str] | None = None,
+        lipschitz: float = 0.1,
+        *,
+        confidence: float = 0.95,
+    ) -> None:
+        names = metric_features(metric) if columns is None else columns
+        names = [names] if isinstance(names, str) else names
+        vars(self).update(
+            metric=metric if callable(metric) else deepcopy(metric),
+            columns=None if names is None else tuple(names),
+            lipschitz=as_number(lipschitz, "lipschitz"),
+            confidence=as_number(confidence, "confidence", 0, 1, strict=True),
+        )
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
+    def _features(self, people: pd.DataFrame) -> pd.DataFrame:
+        check_columns(people, "people", self.columns or ())
+        return people if self.columns is None else people[list(self.columns)]
+
+    def _distances(self, sets: Comparisons, people: pd.DataFrame, width: float) -> Distances:
+        return Distances.from_metric(
+            sets,
+            self.metric,
+            self._features(people),
+            lipschitz=self.lipschitz,
+            max_distance=width,
+            confidence=self.confidence,
+        )
+
+    def _draws(self, people: pd.DataFrame, width: float, rng: np.random.Generator) -> Draws:
+        everyone = Comparisons.from_groups({"all": np.ones(len(people), dtype=bool)})
+        pairs = everyone.sample("all ~ all", _DRAWN_PAIRS, random_state=rng)
+        distances = as_space(self.metric, self._features(people)).distances(pairs)
+        return Draws(pairs, np.minimum(self.lipschitz * distances, width))
+
+    def _split(self, parts: int, people: pd.DataFrame, rng: np.random.Generator) -> list[Self]:
+        return [self] * parts  # every call of _draws is fresh
+
+
+Similarity = Ratings | Metric
+
+
+def check_similarity(similarity: object) -> None:
+    if not isinstance(similarity, Similarity):
+        raise TypeError(
+            "similarity must be Ratings(ratings, people) or Metric(metric, columns, lipschitz), "
+            f"not {type(similarity).__name__}."
+        )
+
+
+def _positions(ids: pd.Series | pd.Index, people: pd.DataFrame, side: str) -> np.ndarray:
+    if not people.index.is_unique:
+        repeated = people.index[people.index.duplicated()].unique()
+        raise ValueError(f"people.index must hold unique ids, but {listing(repeated)} is repeated.")
+    positions = people.index.get_indexer(ids)
+    problem = "is not in people.index. Set the ids as the index of people."
+    refuse_rows(positions < 0, f'ratings["{side}"]', ids, problem)
+    return positions

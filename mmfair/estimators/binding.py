@@ -1,0 +1,74 @@
+"""From a rule and a similarity, which hold no training rows, to a constraint on some rows."""
+
+import numpy as np
+import pandas as pd
+
+from mmfair._checks import as_number, listing
+from mmfair.comparisons.neighbours import Neighbours
+from mmfair.comparisons.subgroups import Grouping, Subgroups
+from mmfair.distances import Distances
+from mmfair.distances.similarity import Ratings, Similarity, check_similarity
+from mmfair.model import Multifair
+
+
+def rated_people(similarity: Similarity, people: pd.DataFrame) -> pd.DataFrame:
+    """The people on whom groups are fixed and distances are measured."""
+    check_similarity(similarity)
+    return similarity._people if isinstance(similarity, Ratings) else people
+
+
+def bind(
+    rule: Grouping | Neighbours,
+    similarity: Similarity,
+    people: pd.DataFrame,
+    tau: float,
+    width: float,
+) -> Multifair:
+    """The constraint over the rows of ``people``."""
+    tau, rated = as_number(tau, "tau"), rated_people(similarity, people)
+    if len(people) == 0:
+        raise ValueError("people has no rows.")
+    if isinstance(rule, Grouping) and (unseen := rule.place(people).unseen):
+        raise ValueError(
+            f"Nobody in the people given to Ratings has {listing(unseen)}, so nothing is known "
+            "of their distances. Include these people there."
+        )
+    sets = rule.bind(people)
+    rated_sets = sets if rated is people else rule.bind(rated)
+    return Multifair(sets, similarity._distances(rated_sets, rated, width), tau)
+
+
+def with_margin(fair: Multifair, margin: float) -> Multifair:
+    """The same sets with every limit lowered by ``margin``, but not below 0."""
+    if as_number(margin, "margin") <= fair.tau:
+        return Multifair(fair.sets, fair.distances, fair.tau - margin)
+    return Multifair(fair.sets, Distances.known(np.maximum(fair.limits - margin, 0)), 0.0)
+
+
+def as_rated(rows: pd.DataFrame, rated: pd.DataFrame, rule: Subgroups | Neighbours) -> pd.DataFrame:
+    """The rule's columns as they were when rated, if a pipeline has dropped or rescaled them."""
+    others = rule.matched_on if isinstance(rule, Subgroups) else rule.groups
+    columns = [*(rule.columns or ()), *(others or ())]
+    # A plain array has no ids: its row numbers mean nothing after a split or a shuffle.
+    labelled = not isinstance(rows.columns, pd.RangeIndex)
+    if not (labelled and rows.index.isin(rated.index).all() and set(columns) <= set(rated.columns)):
+        if missing := [column for column in columns if column not in rows]:
+            raise ValueError(
+                f"X has no column {listing(missing)}, and no index of rated ids to look it up by. "
+                'Pass a DataFrame, and in a Pipeline call set_output(transform="pandas").'
+            )
+        return rows
+    original = rated.loc[rows.index, columns]
+    same_people = all(_recodes(original[c], rows[c]) for c in columns if c in rows)
+    return original if same_people else rows
+
+
+def _recodes(before: pd.Series, after: pd.Series) -> bool:
+    """Whether ``after`` is ``before`` under other labels, or on another scale."""
+    both = pd.DataFrame({"before": before.to_numpy(), "after": after.to_numpy()})
+    both = both.dropna().drop_duplicates().infer_objects()
+    if not both["before"].is_unique:
+        return False
+    if not all(map(pd.api.types.is_numeric_dtype, both.dtypes)):
+        return True
+    return bool(both.sort_values("before")["after"].is_monotonic_increasing)

@@ -1,0 +1,47 @@
+"""An audit of the population that some held-out people were drawn from."""
+
+import numpy as np
+from scipy import stats
+
+from mmfair._checks import Vector
+from mmfair.auditing import Audit, audit, verdicts
+from mmfair.comparisons.sets import group_products
+from mmfair.comparisons.subgroups import Placement
+from mmfair.model import Multifair
+
+_HALVES = 60
+_SMALLEST_GROUP = 30
+
+
+def audit_population(
+    scores: Vector,
+    fair: Multifair,
+    groups: list[str],
+    placed: Placement,
+    bounds: tuple[float, float],
+    confidence: float,
+    rng: np.random.Generator,
+) -> Audit:
+    """Put a Student interval, with Bonferroni's correction, around each set's mean gap.
+
+    Pairs share people, so they are not independent. The gaps of random halves of the *people*
+    vary around the whole sample's as much as that varies around the population's.
+    """
+    found = audit(scores, [fair], bounds=bounds)
+    table, width = found.to_frame(), bounds[1] - bounds[0]
+    gap, halves = table["gap"].to_numpy(), []
+    for _ in range(_HALVES):
+        half = rng.permutation(len(scores))[: (len(scores) + 1) // 2]
+        sets = group_products(groups, placed.members, placed.profile[half], placed.stratum[half])
+        halves.append(sets.mean_gaps(scores[half]))
+    error = np.sqrt(np.mean((halves - gap) ** 2, axis=0))
+
+    counts = placed.members @ np.bincount(placed.profile)
+    smaller = np.minimum.outer(counts, counts)[np.triu_indices(len(counts))]
+    freedom = 1 / (1 / _HALVES + 1 / np.maximum(smaller - 1, 1))
+    quantile = stats.t.isf((1 - confidence) / 2 / len(gap), freedom)
+    reach = np.where(smaller < _SMALLEST_GROUP, width, quantile * error)
+    table.insert(1, "gap_lower", np.maximum(gap - reach, 0))
+    table.insert(2, "gap_upper", np.minimum(gap + reach, width))
+    table["verdict"] = verdicts(table, table["gap_lower"], table["gap_upper"], width)
+    return Audit(found.scores, found.constraints, table)

@@ -1,0 +1,230 @@
+"""Linear models that are trained to be multifair."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from mmfair._checks import Matrix, Seed, Vector, as_bounds, as_matrix, as_vector, check_columns
+from mmfair.comparisons.neighbours import Neighbours
+from mmfair.comparisons.subgroups import Grouping, Subgroups
+from mmfair.distances.similarity import Ratings
+from mmfair.estimators.binding import as_rated, bind, rated_people, with_margin
+from mmfair.model import Linear, Problem, solve
+
+
+class _MultifairLinear(BaseEstimator):
+    def __init__(
+        self,
+        rule: Subgroups | Neighbours | None,
+        similarity: Any,
+        tau: float = 0.02,
+        *,
+        features: Sequence[str] | None = None,
+        loss: str = "squared",
+        bounds: tuple[float, float] = (0, 1),
+        max_coef: float | None = None,
+        margin: float = 0.0,
+        solver: str = "auto",
+        tol: float = 1e-2,
+    ) -> None:
+        self.rule = rule
+        self.similarity = similarity
+        self.tau = tau
+        self.features = features
+        self.loss = loss
+        self.bounds = bounds
+        self.max_coef = max_coef
+        self.margin = margin
+        self.solver = solver
+        self.tol = tol
+
+    def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        if not isinstance(X, pd.DataFrame):
+            table = pd.DataFrame(validate_data(self, X, reset=reset))
+            return table if reset else table.set_axis(self._columns, axis=1)
+        if reset:
+            validate_data(self, X, skip_check_array=True)
+        return X
+
+    def _fit(self, people: pd.DataFrame, targets: Vector) -> None:
+        low, high = bounds = as_bounds(self.bounds)
+        numeric = people.select_dtypes(["number", "bool"]).columns
+        features = list(numeric if self.features is None else self.features)
+        if not features:
+            raise ValueError("X has no numeric column to use as a feature. Encode its columns.")
+        check_columns(people, "X", features)
+        hypothesis, columns = Linear(people[features], self.max_coef), list(people.columns)
+        rule, rated = self.rule, rated_people(self.similarity, people)
+        if not isinstance(rule, Subgroups | Neighbours):
+            raise TypeError(f"rule must be Subgroups or Neighbours, not {type(rule).__name__}.")
+        if isinstance(self.similarity, Ratings):
+            people = as_rated(people, rated, rule)
+        fixed = Grouping.learn(rule, rated) if isinstance(rule, Subgroups) else rule
+        fair = bind(fixed, self.similarity, people, self.tau, high - low)
+        problem = Problem(targets, [with_margin(fair, self.margin)], self.loss, bounds, hypothesis)
+        self.solution_ = found = solve(problem, self.solver, self.tol)
+        self.features_, self._columns, self._bounds = features, columns, bounds
+        self.coef_, self.intercept_, self.prices_ = found.coef, found.intercept, found.prices
+
+    def _scores(self, X: Any) -> Vector:
+        check_is_fitted(self)
+        people = self._table(X, reset=False)
+        check_columns(people, "X", self.features_)
+        features = people[self.features_]
+        features = as_matrix(features, "X") if len(features) else features.to_numpy(float)
+        return np.clip(features @ self.coef_ + self.intercept_, *self._bounds)
+
+    def _to_state(self) -> dict[str, Any]:
+        check_is_fitted(self)
+        options = {k: v for k, v in self.get_params().items() if k not in ("rule", "similarity")}
+        return {
+            "options": options | {"bounds": self._bounds},
+            "columns": self._columns,
+            "features": self.features_,
+            "coef": self.coef_,
+            "intercept": self.intercept_,
+            "sets": list(self.prices_.index),
+            "prices": self.prices_.to_numpy(),
+        }
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        model = cls(None, None, **state["options"])
+        model.bounds = model._bounds = as_bounds(model.bounds)
+        model._columns, model.features_ = state["columns"], state["features"]
+        validate_data(model, pd.DataFrame(columns=model._columns), skip_check_array=True)
+        model.coef_ = as_vector(state["coef"], "coef", len(model.features_))
+        model.intercept_ = float(state["intercept"])
+        model.prices_ = pd.Series(
+            state["prices"], pd.Index(state["sets"], name="set"), name="price"
+        )
+        return model
+
+
+class MultifairRegressor(RegressorMixin, _MultifairLinear):
+    """The linear model of least loss whose scores are multifair on the training rows.
+
+    Parameters
+    ----------
+    rule : Subgroups or Neighbours
+    similarity : Ratings or Metric
+    tau : float
+    features : list of str, optional
+        The columns that the model may use. By default every numeric column, numeric group
+        columns included.
+    loss : {"squared", "absolute", "hinge"}
+    bounds : (low, high)
+        The range of ``y``. Predictions are clipped to it.
+    max_coef : float, optional
+        As in `Linear`.
+    margin : float
+        Fit to limits this much lower, to leave room for new people.
+    solver, tol
+        As in `solve`.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        For the columns ``features_``.
+    prices_ : Series
+    solution_ : Solution
+        With the proven bound. It holds the training rows, so it is not saved.
+
+    Examples
+    --------
+    >>> import mmfair as mf
+    >>> X = pd.DataFrame({"sex": ["f", "m"], "debt": [0.0, 1.0]})
+    >>> similarity = mf.Metric([[1.0]], columns=["debt"], lipschitz=0.1)
+    >>> model = MultifairRegressor(mf.Subgroups(["sex"]), similarity, tau=0.05).fit(X, [0, 1])
+    >>> model.predict(X).round(3)
+    array([0.425, 0.575])
+    """
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit on people ``X`` and targets ``y``. An array's columns are named 0, 1, …"""
+        people = self._table(X, reset=True)
+        self._fit(people, as_vector(_column(y, people), "y"))
+        return self
+
+    def predict(self, X: ArrayLike) -> Vector:
+        return self._scores(X)
+
+
+class MultifairClassifier(ClassifierMixin, _MultifairLinear):
+    """A linear model of the chance of the second of two classes, multifair on the training rows.
+
+    The guarantee is about `predict_proba`. `sample` keeps it, by drawing each decision with that
+    chance. `predict` applies a threshold, **which is outside the guarantee**.
+
+    The parameters and attributes are those of `MultifairRegressor`, with ``classes_``. The two
+    classes stand for the two ``bounds``, so with the default, ``tau`` is in units of probability.
+
+    Examples
+    --------
+    >>> import mmfair as mf
+    >>> X = pd.DataFrame({"sex": ["f", "m"], "debt": [0.0, 1.0]})
+    >>> similarity = mf.Metric([[1.0]], columns=["debt"], lipschitz=0.1)
+    >>> model = MultifairClassifier(mf.Subgroups(["sex"]), similarity, tau=0.05)
+    >>> model.fit(X, ["no", "yes"]).predict_proba(X).round(3)
+    array([[0.575, 0.425],
+           [0.425, 0.575]])
+    """
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit on people ``X`` and labels ``y`` of two classes."""
+        people = self._table(X, reset=True)
+        labels = _column(y, people)
+        check_classification_targets(labels)
+        if (kind := type_of_target(labels)) != "binary":
+            raise ValueError(f"Only binary classification is supported. y is {kind}.")
+        classes, codes = np.unique(labels, return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError("y has one class. Give examples of both.")
+        self._fit(people, np.array(as_bounds(self.bounds))[codes])
+        self.classes_ = classes
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Matrix:
+        scores, (low, high) = self._scores(X), self._bounds
+        chance = (scores - low) / (high - low)
+        return np.column_stack([1 - chance, chance])
+
+    def sample(self, X: ArrayLike, *, random_state: Seed = None) -> np.ndarray:
+        """The paper's randomised rounding: each decision is drawn with its score as the chance."""
+        chance = self.predict_proba(X)[:, 1]
+        drawn = np.random.default_rng(random_state).random(len(chance)) < chance
+        return self.classes_[drawn.astype(int)]
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The likelier class. Similar people on two sides of ½ get opposite decisions."""
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _to_state(self) -> dict[str, Any]:
+        return super()._to_state() | {"classes": self.classes_}
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        model = super()._from_state(state)
+        model.classes_ = np.array(state["classes"]).reshape(2)
+        return model
+
+
+def _column(y: ArrayLike, people: pd.DataFrame) -> np.ndarray:
+    if y is None:
+        raise ValueError("fit requires y to be passed, but the target y is None.")
+    column = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
+    check_consistent_length(people, column)
+    return column

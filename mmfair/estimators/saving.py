@@ -1,0 +1,85 @@
+"""Fitted models as versioned JSON. Loading a file never runs code from it."""
+
+import json
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mmfair._checks import listing
+from mmfair._files import replacing
+from mmfair.estimators.linear import MultifairClassifier, MultifairRegressor
+from mmfair.estimators.repair import MultifairRepair
+from mmfair.metric import TripletMetric
+
+FORMAT_VERSION = 1
+
+Saved = MultifairRepair | MultifairRegressor | MultifairClassifier | TripletMetric
+_KINDS: dict[str, type[Saved]] = {
+    "MultifairRepair": MultifairRepair,
+    "MultifairRegressor": MultifairRegressor,
+    "MultifairClassifier": MultifairClassifier,
+    "TripletMetric": TripletMetric,
+}
+
+
+def save(model: Saved, path: str | PathLike[str]) -> None:
+    """Write a fitted repair, regressor, classifier or metric, whole or not at all.
+
+    The file holds summaries, and neither training rows nor ratings. A repair's summaries are
+    quantiles of each group's repaired scores, which for a tiny group are its members' scores.
+
+    Examples
+    --------
+    >>> import tempfile, mmfair as mf
+    >>> metric = mf.TripletMetric(rank=1).fit([[0.0], [1.0], [5.0]], [(0, 1, 2), (2, 1, 0)])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(metric, f"{folder}/metric.json")
+    ...     load(f"{folder}/metric.json").rank_
+    1
+    """
+    kind = next((name for name, cls in _KINDS.items() if isinstance(model, cls)), None)
+    if kind is None:
+        raise TypeError(f"model must be one of {listing(_KINDS)}, not {type(model).__name__}.")
+    header = {"format": "mmfair", "version": FORMAT_VERSION, "kind": kind}
+    text = json.dumps(header | {"state": model._to_state()}, default=_plain, allow_nan=False)
+    with replacing(path) as temporary:
+        temporary.write_text(text + "\n", encoding="utf-8")
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """Read a model that `save` wrote, in this release or any earlier one.
+
+    It predicts as it did. To fit it again, set the ``similarity`` (and for a linear model the
+    ``rule``), which are not saved.
+    """
+    try:
+        content = json.loads(Path(path).read_bytes())
+    except ValueError as error:
+        raise ValueError(
+            f"{path} is not complete JSON ({error}). It is truncated, or was not saved by mmfair."
+        ) from None
+    if not isinstance(content, dict) or content.get("format") != "mmfair":
+        raise ValueError(f"{path} is JSON, but not a model saved by mmfair.")
+    version = content.get("version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, from a newer mmfair. This one reads up to "
+            f"version {FORMAT_VERSION}. Upgrade mmfair."
+        )
+    try:
+        if version != FORMAT_VERSION:
+            raise ValueError(f"its version is {version!r}")
+        return _KINDS[content["kind"]]._from_state(content["state"])
+    except (KeyError, IndexError, AttributeError, TypeError, ValueError) as error:
+        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
+        raise ValueError(f"{path} is damaged: {cause}. Save the model again.") from None
+
+
+def _plain(value: Any) -> Any:
+    """NumPy and pandas values as JSON ones, with null for NaN."""
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"{value!r} cannot be saved. Use text or numbers as names and labels.")
+    array = np.asarray(value)
+    return (np.where(np.isnan(array), None, array) if array.dtype.kind == "f" else array).tolist()

@@ -1,0 +1,207 @@
+"""An audit of sets that nobody named: learn where the scores are unfair, then confirm it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from mmfair._checks import (
+    Seed,
+    Vector,
+    as_bounds,
+    as_number,
+    as_vector,
+    check_columns,
+    check_within,
+)
+from mmfair.comparisons.sets import Comparisons
+from mmfair.distances.confidence import betting_lower
+from mmfair.distances.ratings import Draws
+from mmfair.distances.similarity import Similarity, check_similarity
+from mmfair.search.regions import Features, Region, candidates
+
+_FEWEST_PAIRS = 30  # at each stage
+_COLUMNS = ["gap", "distance", "excess", "excess_lower", "pairs_checked", "share"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings:
+    """The violated sets that a search confirmed. Finding none proves nothing."""
+
+    _sets: dict[str, Comparisons]
+    _table: pd.DataFrame
+
+    @property
+    def found(self) -> bool:
+        return bool(self._sets)
+
+    @property
+    def sets(self) -> Comparisons | None:
+        """The sets over the people searched, if any were found."""
+        return reduce(add, self._sets.values()) if self.found else None
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per set, named by its rule, measured on pairs that the learner never saw.
+
+        ``excess`` is ``gap - distance - tau``, ``excess_lower`` is its lower confidence bound, and
+        ``share`` is the set's γ.
+        """
+        return self._table.copy()
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def __repr__(self) -> str:
+        if not self.found:
+            return "None found, which does not prove that the scores are fair."
+        return str(self._table.to_string(float_format="{:.4g}".format))
+
+    def _repr_html_(self) -> str:
+        table = self._table.to_html(float_format="{:.4g}".format)
+        return str(table) if self.found else f"<p>{self!r}</p>"
+
+
+@dataclass(frozen=True)
+class Search:
+    """The checked arguments of a search, with separate similarities to learn and to confirm on."""
+
+    people: pd.DataFrame
+    features: Features
+    shares: Sequence[Similarity]
+    tau: float
+    bounds: tuple[float, float]
+    confidence: float
+    learner: Any
+    rng: np.random.Generator
+
+    @classmethod
+    def prepare(
+        cls,
+        people: pd.DataFrame,
+        similarity: Similarity,
+        tau: float,
+        columns: Sequence[str] | None,
+        learner: Any,
+        bounds: ArrayLike,
+        confidence: float,
+        random_state: Seed,
+        *,
+        parts: int,
+    ) -> "Search":
+        check_columns(people, "people", [])
+        columns = [columns] if isinstance(columns, str) else columns
+        columns = list(people.columns if columns is None else columns)
+        check_columns(people, "people", columns)
+        if len(people) < 2 or not columns:
+            raise ValueError("A search needs at least two people and one column.")
+        check_similarity(similarity)
+        if learner is not None and not (hasattr(learner, "fit") and hasattr(learner, "predict")):
+            raise TypeError(f"learner must be a scikit-learn regressor, not {learner!r}.")
+        rng = np.random.default_rng(random_state)
+        return cls(
+            people,
+            Features.of(people[columns]),
+            similarity._split(parts, people, rng),
+            as_number(tau, "tau"),
+            as_bounds(bounds),
+            as_number(confidence, "confidence", 0, 1, strict=True),
+            learner,
+            rng,
+        )
+
+    @property
+    def width(self) -> float:
+        return self.bounds[1] - self.bounds[0]
+
+    def run(self, scores: Vector) -> Findings:
+        seen, unseen = (s._draws(self.people, self.width, self.rng) for s in self.shares[:2])
+        if len(unseen.values) < _FEWEST_PAIRS:
+            raise ValueError(f"A search needs at least {_FEWEST_PAIRS * len(self.shares)} ratings.")
+        # The scale of the weights is fixed on the pairs seen, before any pair that confirms.
+        rarest = 1.0 if seen.probability is None else seen.probability.min()
+        v = _gaps(scores, seen) - seen.values - self.tau
+        seed = int(self.rng.integers(2**31))
+        regions = candidates(
+            self.features, seen.pairs, v, _weights(seen, rarest), self.learner, seed
+        )
+
+        gaps, rows, sets = _gaps(scores, unseen), {}, {}
+        top = getattr(self.shares[1], "max_distance", None) or self.width
+        for region in regions:
+            w = _weights(unseen, rarest) * region.weights(unseen.pairs)
+            w, gap, distance = w[w > 0], gaps[w > 0], unseen.values[w > 0]
+            alpha = (1 - self.confidence) / len(regions)
+            lower = betting_lower(gap - distance + top, w, alpha) - top - self.tau
+            if lower > 0:
+                sets[region.name] = _as_set(region)
+                means = w @ gap / w.sum(), w @ distance / w.sum()
+                excess, share = means[0] - means[1] - self.tau, sets[region.name].shares[0]
+                rows[region.name] = (*means, excess, lower, len(w), share)
+        table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="set"), _COLUMNS)
+        table = table.sort_values("excess_lower", ascending=False)
+        return Findings({name: sets[name] for name in table.index}, table)
+
+
+def search_audit(
+    scores: ArrayLike,
+    people: pd.DataFrame,
+    similarity: Similarity,
+    tau: float,
+    *,
+    columns: Sequence[str] | None = None,
+    learner: Any = None,
+    bounds: ArrayLike = (0, 1),
+    confidence: float = 0.95,
+    random_state: Seed = 0,
+) -> Findings:
+    """Look for sets ``A ~ B`` whose mean gap is above their mean distance plus ``tau``.
+
+    A learner is fitted to ``v = |f[i] - f[j]| - δ(i, j)`` on some pairs, from the two people's
+    columns. Regions of high ``v`` are then tested on other pairs. On scores that are fair on every
+    such set, the chance of any finding is at most ``1 - confidence``.
+
+    Parameters
+    ----------
+    scores : shape (n,)
+    people : DataFrame
+    similarity : Ratings or Metric
+        Half of the ratings are learned from, and half confirm. A metric is taken as exact.
+    columns : list of str, optional
+        Those that rules may use. By default all, so leave out ids and the scores themselves.
+    learner : scikit-learn regressor, optional
+        By default a shallow tree. The rules for any other come from a tree that imitates it.
+
+    Examples
+    --------
+    >>> import mmfair as mf
+    >>> people = pd.DataFrame({"town": ["north", "south"] * 50, "debt": 0.0})
+    >>> scores = np.where(people["town"] == "north", 0.7, 0.3)
+    >>> search_audit(scores, people, mf.Metric([[1.0]], ["debt"]), tau=0.05).sets.names
+    ['town=north ~ town=south']
+    """
+    search = Search.prepare(
+        people, similarity, tau, columns, learner, bounds, confidence, random_state, parts=2
+    )
+    f = as_vector(scores, "scores", len(people))
+    check_within(f, "scores", search.bounds)
+    return search.run(f)
+
+
+def _gaps(scores: Vector, draws: Draws) -> Vector:
+    return np.abs(scores[draws.pairs[:, 0]] - scores[draws.pairs[:, 1]])
+
+
+def _weights(draws: Draws, rarest: float) -> Vector:
+    if draws.probability is None:
+        return np.ones(len(draws.values))
+    return np.minimum(rarest / draws.probability, 1)
+
+
+def _as_set(region: Region) -> Comparisons:
+    groups = dict(zip(region.groups, (region.first, region.second), strict=True))
+    return Comparisons.from_groups(groups, pairs=[region.groups])

@@ -1,0 +1,127 @@
+"""A repair that searches, adds what it finds, and solves again until it finds nothing."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from mmfair._checks import Seed, Vector, as_count, as_vector, check_within
+from mmfair._errors import FewRatingsWarning
+from mmfair.comparisons.sets import Comparisons
+from mmfair.distances import Distances
+from mmfair.distances.similarity import Similarity
+from mmfair.model import Multifair, Problem, Solution, solve
+from mmfair.model.constraints import Constraint
+from mmfair.search.finding import Findings, Search
+
+
+@dataclass(frozen=True, eq=False)
+class SearchedRepair:
+    """The result of `search_repair`.
+
+    Attributes
+    ----------
+    scores : ndarray
+    solution : Solution or None
+        Of the last problem, whose last constraint holds the sets found. None if there was nothing
+        to constrain.
+    rounds : list of Findings
+        What each search found. The last is on the final scores.
+    """
+
+    scores: Vector
+    solution: Solution | None
+    rounds: list[Findings]
+
+    @property
+    def status(self) -> str:
+        """The text "none found", or else "round_limit". Neither speaks for every possible set."""
+        return "round_limit" if self.rounds[-1].found else "none found"
+
+    def __repr__(self) -> str:
+        return f"SearchedRepair({self.status}, after {len(self.rounds)} searches)"
+
+
+def search_repair(
+    scores: ArrayLike,
+    people: pd.DataFrame,
+    similarity: Similarity,
+    tau: float,
+    *,
+    constraints: Iterable[Constraint] = (),
+    columns: Sequence[str] | None = None,
+    learner: Any = None,
+    loss: str = "squared",
+    bounds: ArrayLike = (0, 1),
+    confidence: float = 0.95,
+    max_rounds: int = 20,
+    tol: float = 1e-3,
+    random_state: Seed = 0,
+) -> SearchedRepair:
+    """Repair scores against every set that `search_audit` can find.
+
+    Sets that were found by looking at ratings need fresh ratings for their limits. So a third of
+    the ratings is held back, and first read once the search has stopped.
+
+    Parameters
+    ----------
+    constraints : list, optional
+        Named sets to enforce as well.
+    max_rounds : int
+        Past this many searches it stops with a warning. The sets found until then are enforced.
+    loss, tol
+        As in `Problem` and `solve`. The rest are as in `search_audit`.
+
+    Examples
+    --------
+    >>> import mmfair as mf
+    >>> people = pd.DataFrame({"town": ["north", "south"] * 50, "debt": 0.0})
+    >>> scores = np.where(people["town"] == "north", 0.7, 0.3)
+    >>> repair = search_repair(scores, people, mf.Metric([[1.0]], ["debt"]), tau=0.05)
+    >>> repair.scores[:2].round(3), repair.status
+    (array([0.525, 0.475]), 'none found')
+    """
+    search = Search.prepare(
+        people, similarity, tau, columns, learner, bounds, confidence, random_state, parts=3
+    )
+    targets, named = as_vector(scores, "scores", len(people)), list(constraints)
+    check_within(targets, "scores", search.bounds)
+
+    def repaired(found: list[Multifair]) -> Solution:
+        return solve(Problem(targets, [*named, *found], loss, search.bounds), tol=tol)
+
+    solution = repaired([]) if named else None
+    rounds: list[Findings] = []
+    sets: dict[str, Comparisons] = {}
+    lower: dict[str, float] = {}
+    for _ in range(as_count(max_rounds, "max_rounds")):
+        rounds.append(search.run(solution.scores if solution else targets))
+        if not rounds[-1].found:
+            break
+        for name, found in rounds[-1]._sets.items():
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", FewRatingsWarning)  # the final limits give it
+                bound = search.shares[1]._distances(found, people, search.width).lower[0]
+            sets[name], lower[name] = found, min(bound, lower.get(name, np.inf))
+        working = Distances.known(list(lower.values()))
+        solution = repaired([Multifair(reduce(add, sets.values()), working, tau)])
+
+    if sets:
+        every = reduce(add, sets.values())
+        fresh = search.shares[2]._distances(every, people, search.width)
+        # Never looser than the working limits, or what was repaired could come back.
+        known = replace(fresh, lower=np.minimum(fresh.lower, list(lower.values())))
+        solution = repaired([Multifair(every, known, tau)])
+        rounds.append(search.run(solution.scores))
+    if rounds[-1].found:
+        warnings.warn(
+            "The search still finds violated sets in the final scores. Raise max_rounds or tau.",
+            stacklevel=2,
+        )
+    return SearchedRepair(solution.scores if solution else targets.copy(), solution, rounds)
