@@ -1,0 +1,19 @@
+"""A self-contained HTML report of an audit or a repair, and plots of results.
+
+Every plot draws on ``ax`` and returns it. Without ``ax`` it makes a figure of its own, which
+needs no display and is unknown to pyplot: save it with ``ax.figure.savefig(path)``.
+"""
+
+from mmfair.report.curves import plot_convergence, plot_tradeoff
+from mmfair.report.page import render_report, write_report
+from mmfair.report.plots import plot_gaps, plot_moves, plot_prices
+
+__all__ = [
+    "plot_convergence",
+    "plot_gaps",
+    "plot_moves",
+    "plot_prices",
+    "plot_tradeoff",
+    "render_report",
+    "write_report",
+]

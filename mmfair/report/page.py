@@ -1,0 +1,139 @@
+"""The HTML report: one file with no scripts, which loads nothing."""
+
+import io
+import os
+import warnings
+from base64 import b64encode
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib.style
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from mmfair._files import replacing
+from mmfair.auditing import Audit
+from mmfair.model import Multifair, Solution
+from mmfair.report import canvas, tables, wording
+from mmfair.report.plots import ROWS, plot_gaps, plot_moves, plot_prices
+
+_MOST_ROWS = 5_000  # of a table; browsers crawl beyond that
+_WIDTHS = {"wide": 8.6, "narrow": 3.9}  # inches: shrinking a wide plot would shrink its text
+# Text stays text, so the browser's fonts draw alphabets that matplotlib's lack.
+_SVG = {"svg.fonttype": "none", "svg.hashsalt": "mmfair"}
+_TITLE = "Individual fairness report"
+
+
+def render_report(
+    result: Audit | Solution, *, title: str = _TITLE, notes: Iterable[str] = ()
+) -> str:
+    """The page that `write_report` writes, as text.
+
+    Examples
+    --------
+    >>> import mmfair as mf
+    >>> page = render_report(mf.audit([0.1, 0.9], [mf.MetricFair([(0, 1)], [0.3])]))
+    >>> "The scores fail on 1 of 1 comparison set." in page
+    True
+    """
+    before, after = tables.audits(result)
+    sets = tables.set_table(result)
+    live = int((sets["verdict"] != "empty").sum())
+    content: dict[str, Any] = {
+        "title": title,
+        "notes": [notes] if isinstance(notes, str) else list(notes),
+        "people": len(before.scores),
+        "sets": sets,
+        "gaps_plot": _pictures(partial(plot_gaps, result), live),
+        "scarce": _scarce(before),
+        "assumptions": wording.assumptions(result, before.constraints),
+        "verdicts": [wording.audit_verdict(before)],
+        "solution": None,
+    }
+    if after is not None and isinstance(result, Solution):
+        moves, priced = tables.move_table(result), len(tables.paid_prices(result))
+        verdicts = wording.early_stop(result), wording.repair_verdict(result, before, after)
+        content |= {
+            "solution": result,
+            "verdicts": [verdict for verdict in verdicts if verdict],
+            "moves": moves,
+            "noticeable": tables.noticeable_move(result),
+            "moves_plot": _pictures(partial(plot_moves, result), len(moves)),
+            "priced": priced,
+            "prices_plot": _pictures(partial(plot_prices, result), priced),
+        }
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("mmfair.report", "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": _number, "percent": wording.percent, "count": wording.count}
+    return environment.get_template("report.html").render(content, first=ROWS, most=_MOST_ROWS)
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    result: Audit | Solution,
+    *,
+    title: str = _TITLE,
+    notes: Iterable[str] = (),
+) -> None:
+    """Write a page for reviewers: the verdict, the evidence, and the assumptions behind them.
+
+    The file is written whole or not at all. It holds figures for sets and groups, and no table
+    of people.
+
+    Parameters
+    ----------
+    path : str or path
+    result : Audit or Solution
+        A solution adds the gaps after the repair, the prices, the moves and the proven gap.
+    title : str
+    notes : list of str
+        Shown beside the verdict, as plain text. Say here if the ratings are simulated.
+
+    Examples
+    --------
+    >>> import tempfile, mmfair as mf
+    >>> solution = mf.solve(mf.Problem([0.1, 0.9], [mf.MetricFair([(0, 1)], [0.3])]))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_report(f"{folder}/report.html", solution, notes=["The people are made up."])
+    """
+    page = render_report(result, title=title, notes=notes)
+    with replacing(Path(path)) as temporary:
+        temporary.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _pictures(plot: Callable[..., Axes], rows: int) -> dict[str, str]:
+    """The plot at each width as a data URL, in the default style whatever the user's is."""
+    urls = {}
+    with matplotlib.style.context(["default", _SVG]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+        for name, width in _WIDTHS.items() if rows else ():
+            ax, svg = canvas.axes(None, rows=min(rows, ROWS), width=width), io.BytesIO()
+            plot(ax=ax).figure.canvas.print_figure(svg, format="svg", metadata={"Date": None})
+            urls[name] = "data:image/svg+xml;base64," + b64encode(svg.getvalue()).decode()
+    return urls
+
+
+def _scarce(audit: Audit) -> pd.DataFrame | None:
+    """The sets that are short of ratings, fewest first. None if nothing was rated."""
+    rated = [
+        c.distances.to_frame().set_axis(c.names)[c.distances.scarce]
+        for c in audit.constraints
+        if isinstance(c, Multifair) and c.distances.scarce is not None
+    ]
+    return pd.concat(rated).sort_values("ratings", kind="stable") if rated else None
+
+
+def _number(value: float, digits: int = 3) -> str:
+    if np.isnan(value):
+        return "–"
+    text = f"{value:,.0f}" if 999 < abs(value) < 1e9 or value == 0 else f"{value:#.{digits}g}"
+    return text.removesuffix(".").replace("-", "−")

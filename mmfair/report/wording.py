@@ -1,0 +1,179 @@
+"""The verdict and its assumptions in plain words, true to how the result was got."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mmfair.auditing import Audit
+from mmfair.model import Multifair, Solution, StrongMultifair
+from mmfair.model.constraints import Constraint
+
+_STOPS = {
+    "iteration_limit": "reached its limit of steps",
+    "time_limit": "ran out of time",
+    "inaccurate": "ran out of numerical accuracy",
+    "failed": "failed",
+}
+_BOUNDS = {"betting": "betting bounds", "hoeffding": "Hoeffding's bound"}
+
+
+class Verdict(NamedTuple):
+    tone: str
+    """"pass", "undecided" or "fail": the colour of the box."""
+    headline: str
+    detail: str
+
+
+def count(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def percent(share: float) -> str:
+    """A share that is never rounded to 0% or 100% unless it is exactly that."""
+    if 0 < share < 1e-5:
+        return "under 0.001%"
+    if 0.995 <= share < 1:
+        return "over 99%"
+    return f"{share:.0%}" if share >= 0.1 else f"{100 * share:.2g}%"
+
+
+def audit_verdict(audit: Audit) -> Verdict:
+    counts = audit.counts
+    sets = count(sum(counts.values()) - counts["empty"], "comparison set")
+    if counts["fail"]:
+        headline = f"The scores fail on {counts['fail']:,} of {sets}."
+        detail = "There, people's scores are further apart than their differences justify. "
+    elif counts["undecided"]:
+        headline = (
+            f"No set fails, but the scores are undecided on {counts['undecided']:,} of {sets}."
+        )
+        detail = "This is not a pass: the evidence is too thin to tell. "
+    elif counts["pass"]:
+        headline = "The scores pass on every comparison set."
+        detail = "In each set, scores are on average no further apart than its limit allows. "
+    else:
+        return Verdict("undecided", "Nothing was checked.", "No comparison set has any pairs.")
+    return Verdict(audit.verdict, headline, f"{detail}In all, {_tally(audit)}.")
+
+
+def repair_verdict(solution: Solution, before: Audit, after: Audit) -> Verdict:
+    if after.verdict != "pass":
+        return audit_verdict(after)
+    if np.array_equal(solution.scores, solution.problem.targets):
+        detail = f"Nobody's score was changed. In all, {_tally(after)}."
+        return Verdict("pass", "The scores already pass on every comparison set.", detail)
+    fitted = solution.problem.hypothesis is not None
+    new, old = ("fitted", "targets") if fitted else ("repaired", "original scores")
+    moves = np.abs(solution.scores - solution.problem.targets)
+    return Verdict(
+        "pass",
+        f"The {new} scores pass on every comparison set.",
+        f"On the {old}, {_tally(before)}. The {new} scores differ from them by "
+        f"{moves.mean():.3g} on average, and by {moves.max():.3g} at most.",
+    )
+
+
+def early_stop(solution: Solution) -> Verdict | None:
+    if solution.status == "optimal":
+        return None
+    return Verdict(
+        "undecided",
+        "These scores are not proven to be the least change.",
+        f"The solver {_STOPS.get(solution.status, 'stopped')} (status “{solution.status}”). Up to "
+        f"{percent(solution.gap)} of the loss may be needless. Solve again with more time, or "
+        "with another solver, before using them.",
+    )
+
+
+def assumptions(result: Audit | Solution, constraints: tuple[Constraint, ...]) -> list[str]:
+    """What the guarantee says and rests on. A sentence that constraints share appears once."""
+    said = [sentence for constraint in constraints for sentence in _about(constraint)]
+    if sum(isinstance(c, Multifair) and c.distances.confidence < 1 for c in constraints) > 1:
+        said.append("Each constraint's confidence is its own: their chances of error add up.")
+    if isinstance(result, Solution) and result.problem.hypothesis is not None:
+        said.append(
+            "The scores are a linear function of features, judged before clipping to the bounds. "
+            "Clipping only narrows gaps. The loss is compared with other such functions only."
+        )
+    if isinstance(result, Audit) and "gap_upper" in result.to_frame():
+        said.append(
+            "These people are taken as a random sample, unseen in fitting, and the verdicts are "
+            "about their population. The intervals on its gaps are approximate, and their chance "
+            "of error adds to that of the distances. Only the comparisons listed were checked."
+        )
+    else:
+        said.append(
+            "Only the comparisons listed here, among these people, were checked. Other groups "
+            "and new people need an audit of their own."
+        )
+    said += [
+        "The guarantee is about scores. Turning them into decisions with a threshold voids it. "
+        "Drawing each decision with the score as its probability keeps it.",
+        "Passing does not show that the scores are accurate, that groups have equal outcomes, "
+        "or that any law is met.",
+    ]
+    return list(dict.fromkeys(said))
+
+
+def _about(constraint: Constraint) -> list[str]:
+    given = "The distances were given, and are taken as exact. Any error in them carries over."
+    if isinstance(constraint, StrongMultifair):
+        return [
+            f"Strong multifairness: over {count(len(constraint.pairs), 'listed pair')}, the mean "
+            f"amount by which a gap exceeds the pair's distance is limited to "
+            f"{constraint.epsilon:g}. That mean is shown as the gap of one set.",
+            given,
+        ]
+    if not isinstance(constraint, Multifair):
+        return [
+            "Metric fairness: each listed pair is a set of its own, named by row positions from "
+            "0, and its limit is the pair's distance.",
+            given,
+        ]
+    distances = constraint.distances
+    meaning = (
+        f"Multifairness: a set's mean gap is limited to its mean distance plus a slack of "
+        f"τ = {constraint.tau:g}. This protects averages, not each pair in the set."
+    )
+    sure = (
+        f"With {100 * distances.confidence:.10g}% confidence, no set's true mean distance is below "
+        "its lower bound, which sets the limit, so every pass is right. With the same confidence "
+        "none is above its upper bound, so every fail is right."
+    )
+    if distances.method in _BOUNDS:
+        return [
+            meaning,
+            f"The distances come from ratings of pairs, by {_BOUNDS[distances.method]}. {sure}",
+            "That needs pairs drawn independently (uniformly, or with the recorded "
+            "probabilities), skipped questions unrelated to distance, and sets chosen without "
+            "looking at the ratings.",
+            "A distance is this panel's mean rating. Any bias that the raters share is kept.",
+        ]
+    if distances.method == "metric":
+        return [
+            meaning,
+            f"The distances come from a metric. {sure}",
+            "Those bounds allow for the sampling of pairs. If the metric was learned from "
+            "answers, they also allow for its error, but only approximately and only if the "
+            "panel follows the fitted model.",
+            "The gap in scores that one unit of the metric justifies (the Lipschitz constant) is "
+            "taken as given, and so is the choice of features.",
+        ]
+    if np.array_equal(distances.lower, distances.upper):
+        return [meaning, given]
+    return [meaning, "The bounds on the distances were given, and are taken on trust."]
+
+
+def _tally(audit: Audit) -> str:
+    verbs = {
+        "fail": ("fails", "fail"),
+        "undecided": ("is undecided", "are undecided"),
+        "pass": ("passes", "pass"),
+        "empty": ("has no pairs", "have no pairs"),
+    }
+    parts = [
+        f"{count(number, 'set')} {verbs[verdict][number != 1]}"
+        for verdict, number in audit.counts.items()
+        if number
+    ]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
