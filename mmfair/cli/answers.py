@@ -1,0 +1,167 @@
+"""A panel's files, in which people are ids, as the library's frames of row positions."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mmfair._checks import Indices
+from mmfair.cli.printing import BadInput, counted, explain, say, show
+from mmfair.cli.reading import read_table
+from mmfair.cli.table import Table
+from mmfair.panel.raters import rating_agreement, triplet_agreement
+
+_MOST_RATERS = 20
+_TRIPLET_COLUMNS = ("anchor", "left", "right", "chosen", "closer", "farther")
+_LEFT_SHARE = {"left": 1.0, "right": 0.0, "same": 0.5, "tie": 0.5}
+
+
+@dataclass(frozen=True, eq=False)
+class People:
+    table: Table
+    ids: pd.Index
+
+    @classmethod
+    def read(cls, path: Path, id_: str, encoding: str, needs: dict[str, Sequence[str]]) -> "People":
+        """``needs`` holds the columns that each flag names."""
+        needs = {"--id": [id_], **needs}
+        table = read_table(path, [name for names in needs.values() for name in names], encoding)
+        for flag, names in needs.items():
+            table.require(names, f"Check {flag}.")
+        people = cls(table, table.ids(id_))
+        say(f"Read {counted(len(table), 'person', 'people')} from {path}.")
+        return people
+
+    def _find(self, ids: pd.Series) -> Indices:
+        """Row positions, or -1. A sheet puts an apostrophe before an id such as =1+1."""
+        found = self.ids.get_indexer(ids)
+        return np.where(found >= 0, found, self.ids.get_indexer(ids.str.removeprefix("'")))
+
+    def named_in(self, answers: Table, columns: Sequence[str]) -> pd.DataFrame:
+        """The different people whom each row of ``answers`` is about."""
+        named = pd.DataFrame(index=answers.texts.index)
+        for column in columns:
+            ids = answers.text(column)
+            found = self._find(ids)
+            for unknown in ids[found < 0].head(1):
+                problem = f"is not an id in {self.table.path}. {self._cause(unknown)}"
+                answers.refuse(found < 0, column, problem)
+            twice = named.eq(found, axis=0).any(axis=1)
+            answers.refuse(twice, column, "is named twice in this row. Delete the row.")
+            named[column] = found
+        return named
+
+    def _cause(self, unknown: str) -> str:
+        as_text = "Keep the ids as text in both files, as an .xlsx sheet from mmfair ask does."
+        for known in self.ids[self.ids.str.lstrip("0") == unknown.lstrip("0")][:1]:
+            if unknown:
+                return f'"{known}" is, so a spreadsheet has dropped leading zeros. {as_text}'
+        if re.fullmatch(r"\d+([.,\s]\d+)+|[\d.,]+[eE]\+\d+", unknown):
+            return f"A spreadsheet may have reformatted it as a number. {as_text}"
+        for known in self.ids[self.ids.str.casefold() == unknown.casefold()][:1]:
+            return f'"{known}" is, and letter case matters in ids.'
+        return "Check --id, or delete the row."
+
+
+def read_ratings(path: Path, people: People, top: float, encoding: str) -> pd.DataFrame:
+    """The answered rows. ``top`` is the top of the rating scale."""
+    columns = ["left", "right", "distance"]
+    table = read_table(path, columns, encoding)
+    table.require(columns, 'A ratings file needs "left", "right" and "distance".')
+    ratings = people.named_in(table, columns[:2])
+    ratings["distance"] = distance = table.numbers("distance", blanks=True)
+    table.refuse(distance < 0, "distance", "is negative. A rating is 0 or more.")
+    problem = f"is above {top:g}. Ratings are in the scores' units, up to --max-distance."
+    table.refuse(distance > top, "distance", problem)
+    if "probability" in table:
+        ratings["probability"] = chance = table.numbers("probability")
+        problem = "is not above 0 and at most 1. If a spreadsheet rounded it, show more digits."
+        table.refuse((chance <= 0) | (chance > 1), "probability", problem)
+    ratings = _with_raters(ratings, table)[distance.notna()]
+    _announce(path, "rating", len(ratings), len(table) - len(ratings))
+    if "rater" in ratings:
+        _show_raters(
+            rating_agreement(ratings),
+            "Difference is how far these are, on average, from the others' mean for that pair.",
+        )
+    return ratings.reset_index(drop=True)
+
+
+def read_triplets(paths: Sequence[Path], people: People, encoding: str) -> pd.DataFrame:
+    """The answered rows of all the files, as votes for left and for right."""
+    triplets = pd.concat([_votes(path, people, encoding) for path in paths], ignore_index=True)
+    if "rater" in triplets:
+        _show_raters(
+            triplet_agreement(triplets, len(people.ids)),
+            "Agreement is how often the others chose the same in these. Guessing gives 50%.",
+        )
+    return triplets
+
+
+def _votes(path: Path, people: People, encoding: str) -> pd.DataFrame:
+    table = read_table(path, _TRIPLET_COLUMNS, encoding)
+    ordered = "closer" in table or "farther" in table
+    tallied = not ordered and ("votes_left" in table or "votes_right" in table)
+    asked = ["anchor", "closer", "farther"] if ordered else ["anchor", "left", "right"]
+    table.require(
+        asked + ([] if ordered else ["votes_left", "votes_right"] if tallied else ["chosen"]),
+        "A triplets file needs anchor, left, right and chosen, or anchor, closer and farther.",
+    )
+    votes = people.named_in(table, asked).set_axis(["anchor", "left", "right"], axis=1)
+    if tallied:
+        left, right = _counts(table, "votes_left"), _counts(table, "votes_right")
+    else:
+        left = 1.0 if ordered else _chosen(table)
+        right = 1 - left
+    count = _counts(table, "count") if "count" in table else 1.0
+    votes = votes.assign(votes_left=count * left, votes_right=count * right)
+    total = votes["votes_left"] + votes["votes_right"]
+    _announce(path, "answer", round(total.sum()), int((~(total > 0)).sum()))
+    return _with_raters(votes, table)[total > 0]
+
+
+def _counts(table: Table, column: str) -> pd.Series:
+    counts = table.numbers(column)
+    table.refuse(counts < 0, column, "is negative. A count is 0 or more.")
+    return counts
+
+
+def _chosen(table: Table) -> pd.Series:
+    """Left's share of each answer, or NaN for a blank."""
+    chosen, left, right = (
+        table.text(column).str.removeprefix("'") for column in ("chosen", "left", "right")
+    )
+    share = chosen.str.casefold().map(_LEFT_SHARE).astype(float)
+    share = share.mask(chosen == left, 1.0).mask(chosen == right, 0.0)
+    problem = 'is not an answer. Give "left", "right", "same" or one of those two ids, or nothing.'
+    table.refuse(share.isna() & (chosen != ""), "chosen", problem)
+    return share
+
+
+def _with_raters(answers: pd.DataFrame, table: Table) -> pd.DataFrame:
+    named = "rater" in table and (table.text("rater") != "").any()
+    return answers.assign(rater=table.text("rater")) if named else answers
+
+
+def _announce(path: Path, noun: str, answered: int, blank: int) -> None:
+    if not answered:
+        raise BadInput(f"{path} has no {noun}s: every one is blank. Fill in the sheet and save it.")
+    blanks = f", leaving out {counted(blank, 'blank one')}" if blank else ""
+    say(f"Read {counted(answered, noun)} from {path}{blanks}.")
+
+
+def _show_raters(raters: pd.DataFrame, meaning: str) -> None:
+    measure = raters.columns[-1]
+    worst_first = raters.sort_values(measure, ascending=measure == "agreement", kind="stable")
+    if not raters["shared"].any():
+        show(worst_first.drop(columns=["shared", measure]).head(_MOST_RATERS))
+        explain("No question was answered by two raters, so their agreement is unknown.")
+    else:
+        show(worst_first.head(_MOST_RATERS), {"agreement": ".0%"})
+        explain(f"Shared answers are to questions that another rater answered too. {meaning}")
+    if len(raters) > _MOST_RATERS:
+        say(f"{counted(len(raters) - _MOST_RATERS, 'more rater')} not shown.")
+    say("")

@@ -1,0 +1,83 @@
+"""``mmfair audit``: which sets the scores treat unfairly."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import mmfair as mf
+from mmfair.cli import options
+from mmfair.cli.case import Case, columns, read_case
+from mmfair.cli.printing import counted, explain, legend, say, show
+from mmfair.cli.results import MOST_ROWS, STATUS, show_audit
+from mmfair.cli.table import header_key
+from mmfair.cli.writing import FAIR_SCORE, write_page, write_sheet
+
+
+@click.command(cls=options.Command)
+@options.case
+@click.option("--search", is_flag=True, help="Also look for unfair sets that nobody named.")
+@options.names("--search-on", "Search these columns only.  [default: all but id and scores]")
+@click.option("--out", type=options.OUTPUT, help="Write a table of every set's figures.")
+@options.report
+def audit(
+    search: bool, search_on: list[str], out: Path | None, report: Path | None, **shared: Any
+) -> None:
+    """Say which comparison sets are treated unfairly.
+
+    A set passes when its pairs' scores differ, on average, by no more than the panel's distances
+    plus tau. The exit status is 1 if a set fails, and 3 if none does but some are undecided.
+    """
+    case = read_case(**shared)
+    case.table.require(search_on, "Check --search-on.")
+    found = mf.audit(case.scores, [case.fair], bounds=case.bounds)
+    show_audit(found, case.fair)
+    status, notes = STATUS[found.verdict], case.notes
+    if search or search_on:
+        unfair = _search(case, search_on)
+        status = STATUS["fail"] if unfair else status
+        notes = notes + (
+            [f'A search found that the set "{name}", not listed here, fails.' for name in unfair]
+            or ["A search for other unfair sets found none, which proves nothing."]
+        )
+    if out:
+        write_sheet(out, found.worst(None).reset_index(), like=case.table)
+        say(f"Wrote {out}.")
+    if report:
+        write_page(report, found, f"Audit of {case.score} in {case.table.path.name}", notes)
+    click.get_current_context().exit(status)
+
+
+def _search(case: Case, names: list[str]) -> list[str]:
+    """Print the sets that a search confirms, and return their names."""
+    left_out = {header_key(name) for name in (case.id_, case.score, FAIR_SCORE)}
+    names = names or [name for name in case.table.names if header_key(name) not in left_out]
+    say("", f"Searching for unfair sets made from {', '.join(names)}...")
+    people = case.people.join(columns(case.table, [n for n in names if n not in case.people]))
+    findings = mf.search_audit(
+        case.scores,
+        people,
+        case.similarity,
+        case.fair.tau,
+        columns=names,
+        bounds=case.bounds,
+        confidence=case.fair.distances.confidence,
+    )
+    if not findings.found:
+        say("Search: none found. That does not prove that there are none.")
+        return []
+    table = findings.to_frame().rename(
+        columns={"excess_lower": "over by", "pairs_checked": "pairs"}
+    )
+    say(f"Search: found {counted(len(table), 'set that fails', 'sets that fail')}.")
+    show(table[["gap", "distance", "over by", "pairs"]].head(MOST_ROWS))
+    legend(
+        {
+            "distance": "the pairs' mean distance, which the gap may exceed by tau",
+            "over by": "the gap is too wide by at least this much, at the same confidence",
+            "pairs": "how many confirmed it, none of which the search had seen",
+        }
+    )
+    if case.rule.matched_on:
+        explain("The search compares any two people: --matched-on does not apply to it.")
+    return list(table.index)

@@ -1,0 +1,169 @@
+"""The flags that several commands share, and the checks that every command gets."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from mmfair.cli.writing import check_outputs
+
+Decorator = Callable[[Any], Any]
+
+
+class File(click.Path):
+    """A path that a command reads or, with ``written``, writes."""
+
+    def __init__(self, *suffixes: str, written: bool = False) -> None:
+        super().__init__(exists=not written, dir_okay=False, path_type=Path)
+        self.suffixes, self.written = suffixes, written
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        suffix = Path(value).suffix.lower()
+        if self.suffixes and suffix not in self.suffixes:
+            self.fail(f"end the name with one of {', '.join(self.suffixes)}.", param, ctx)
+        if suffix in (".xls", ".xlsm", ".ods", ".numbers", ".parquet", ".zip"):
+            self.fail(f"{suffix} files are not supported. Use .csv, .csv.gz or .xlsx.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+INPUT, OUTPUT = File(), File(written=True)
+POSITIVE = click.FloatRange(0, min_open=True)
+FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
+
+
+class Command(click.Command):
+    """Checks all its output paths before any work is done."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        inputs: list[Path] = []
+        outputs: dict[str, Path] = {}
+        for param in self.params:
+            given = ctx.params.get(param.name or "")
+            if isinstance(param.type, File) and given:
+                if param.type.written:
+                    outputs[param.opts[0]] = given
+                else:
+                    inputs += given if param.multiple else [given]
+        check_outputs(outputs, inputs)
+        return super().invoke(ctx)
+
+
+def names(flag: str, help: str, *, required: bool = False) -> Decorator:
+    """A flag that takes names separated by commas, and may be repeated."""
+
+    def split(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[str]:
+        found = [name.strip() for text in given for name in text.split(",") if name.strip()]
+        if given and not found:
+            raise click.BadParameter("give at least one name.")
+        return list(dict.fromkeys(found))
+
+    return click.option(
+        flag, metavar="A,B", multiple=True, required=required, callback=split, help=help
+    )
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _known_encoding(ctx: click.Context, param: click.Parameter, name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise click.BadParameter(f'"{name}" is unknown. Try utf-8, cp1252 or utf-16.') from None
+    return name
+
+
+def _ordered(ctx: click.Context, param: click.Parameter, given: tuple[float, float]) -> object:
+    if not -np.inf < given[0] < given[1] < np.inf:
+        raise click.BadParameter("give two finite numbers, the lower first.")
+    return given
+
+
+encoding = click.option(
+    "--encoding",
+    metavar="NAME",
+    default="utf-8",
+    callback=_known_encoding,
+    help="Of the CSV files, such as cp1252.",
+)
+people = together(
+    click.argument("people", type=INPUT),
+    click.option("--id", "id_", metavar="COLUMN", required=True, help="Each person's id."),
+)
+grouping = together(
+    names("--groups", "Columns whose values are the groups to compare.", required=True),
+    names("--matched-on", "Only compare people who agree on these columns."),
+    click.option(
+        "--depth",
+        type=click.IntRange(1),
+        metavar="N",
+        default=1,
+        help="Also use the intersections of up to this many groups.",
+    ),
+)
+max_distance = click.option(
+    "--max-distance", type=POSITIVE, metavar="D", default=1.0, help="The top of the rating scale."
+)
+confidence = click.option(
+    "--confidence",
+    type=FRACTION,
+    metavar="P",
+    default=0.95,
+    help="That the limits hold for all sets at once.",
+)
+case = together(
+    people,
+    click.option("--score", metavar="COLUMN", required=True, help="Each person's score."),
+    grouping,
+    click.option("--ratings", type=INPUT, help="Rated pairs, with columns left, right, distance."),
+    click.option("--metric", type=INPUT, help="From learn-metric, in place of --ratings."),
+    click.option(
+        "--lipschitz",
+        type=click.FloatRange(0),
+        metavar="L",
+        help="With --metric: the gap in scores that a distance of 1 justifies.",
+    ),
+    click.option(
+        "--tau",
+        type=click.FloatRange(0),
+        metavar="T",
+        required=True,
+        help="How far a set's mean gap may exceed its mean distance, in the scores' units.",
+    ),
+    click.option(
+        "--bounds",
+        type=(float, float),
+        metavar="LOW HIGH",
+        default=(0, 1),
+        callback=_ordered,
+        help="The range of the scores.",
+    ),
+    click.option(
+        "--max-distance",
+        type=POSITIVE,
+        metavar="D",
+        help="The top of the rating scale.  [default: the width of --bounds]",
+    ),
+    confidence,
+    encoding,
+)
+loss = click.option(
+    "--loss",
+    type=click.Choice(["squared", "absolute", "hinge"]),
+    default="squared",
+    help="How change is measured. Absolute moves fewer people, further. Hinge is for 0/1 scores.",
+)
+report = click.option(
+    "--report",
+    type=File(".html", ".htm", written=True),
+    metavar="FILE.html",
+    help="Write a page for reviewers, with every set.",
+)

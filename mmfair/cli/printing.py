@@ -1,0 +1,71 @@
+"""The one way out to the terminal."""
+
+import sys
+import textwrap
+import warnings
+from collections.abc import Mapping
+
+import click
+import numpy as np
+import pandas as pd
+
+_WIDTH = 100
+
+
+class BadInput(UserWarning):
+    """A fault in the user's files or flags, already in their terms. Raised, or given by `warn`."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(BadInput(message), stacklevel=2)
+
+
+def _visible(text: str) -> str:
+    """Spell out control characters, which would let a cell of a file rewrite the screen."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def say(*lines: str, err: bool = False) -> None:
+    """Print each line as it is, so that it can be searched for."""
+    encoding = getattr(sys.stderr if err else sys.stdout, "encoding", None) or "utf-8"
+    for line in lines:
+        click.echo(_visible(line).encode(encoding, "backslashreplace").decode(encoding), err=err)
+
+
+def explain(paragraph: str) -> None:
+    say(*textwrap.wrap(paragraph, _WIDTH, break_on_hyphens=False, break_long_words=False))
+
+
+def legend(meanings: Mapping[str, str]) -> None:
+    width = max(map(len, meanings))
+    say(*(f"  {term:<{width}}  {meaning}" for term, meaning in meanings.items()))
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def figure(value: float, like: float | None = None) -> str:
+    """A number with the decimals that give ``like``, or itself, three significant digits."""
+    if np.isnan(value):
+        return "-"
+    size = abs(value if like is None else like)
+    decimals = max(0, 2 - int(np.floor(np.log10(size)))) if size else 0
+    return f"{value:.2e}" if decimals > 8 else f"{value:,.{decimals}f}"
+
+
+def show(table: pd.DataFrame, formats: Mapping[str, str] | None = None) -> None:
+    """Print a table. Words go to the left, and a column's numbers share their decimals."""
+    columns = []
+    for name, values in table.reset_index().items():
+        numeric = pd.api.types.is_numeric_dtype(values)
+        if formats and name in formats:
+            cells = ["-" if pd.isna(value) else format(value, formats[name]) for value in values]
+        elif pd.api.types.is_float_dtype(values):
+            largest = values.abs().max()
+            cells = [figure(value, largest) for value in values]
+        else:
+            cells = [f"{value:,}" if numeric else _visible(str(value)) for value in values]
+        width = max(map(len, [name, *cells]))
+        columns.append([c.rjust(width) if numeric else c.ljust(width) for c in [name, *cells]])
+    say("", *("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True)), "")

@@ -1,0 +1,118 @@
+"""The library's results, in words and short tables."""
+
+import numpy as np
+import pandas as pd
+
+import mmfair as mf
+from mmfair._checks import Vector
+from mmfair.cli.printing import counted, explain, figure, legend, say, show
+
+MOST_ROWS = 10
+STATUS = {"pass": 0, "empty": 0, "fail": 1, "undecided": 3}
+
+_GAP = "the mean difference between the two scores of a pair"
+
+
+def tally(audit: mf.Audit) -> str:
+    counts = audit.counts
+    found = [f"{count:,} {verdict}" for verdict, count in counts.items() if count]
+    return f"{', '.join(found)}, of {counted(sum(counts.values()), 'set')}"
+
+
+def _limit(fair: mf.Multifair) -> str:
+    confidence = f"{100 * fair.distances.confidence:g}% confidence"
+    return f"the gap allowed: tau ({fair.tau:g}) plus the least mean distance, at {confidence}"
+
+
+def _rest(shown: int, total: int) -> None:
+    if total > shown:
+        say(f"  These are the worst {shown} of {total:,} sets. A --report lists them all.")
+
+
+def show_audit(audit: mf.Audit, fair: mf.Multifair) -> None:
+    say("", f"Audit: {tally(audit)}.")
+    worst = audit.worst(MOST_ROWS).rename(columns={"upper_limit": "fails above"})
+    worst.loc[worst["verdict"] == "empty", ["gap", "limit", "fails above"]] = np.nan
+    show(worst.filter(["verdict", "gap", "limit", "fails above", "ratings"]))
+    _rest(len(worst), len(fair.sets))
+    meanings = {
+        "gap": _GAP,
+        "limit": _limit(fair),
+        "fails above": "the same, with the greatest mean distance",
+    }
+    if audit.counts["undecided"]:
+        meanings["undecided"] = "between the two: more answers from the panel could settle it"
+    if audit.counts["empty"]:
+        meanings["empty"] = "the set has no pairs"
+    legend(meanings)
+
+
+def show_repair(solution: mf.Solution, fair: mf.Multifair) -> None:
+    problem = solution.problem
+    before = mf.audit(problem.targets, [fair], bounds=problem.bounds)
+    after = mf.audit(solution.scores, [fair], bounds=problem.bounds)
+    say("", f"Before: {tally(before)}.", f"After:  {tally(after)}.")
+    if before.passed:
+        say("Every set was within its limit already, so no score changed.")
+        return
+    worst = before.worst(MOST_ROWS).query("verdict != 'empty'")
+    table = worst[["verdict", "gap"]].set_axis(["before", "gap before"], axis=1)
+    show(table.assign(**{"gap after": after.to_frame()["gap"], "limit": worst["limit"]}))
+    _rest(MOST_ROWS, len(fair.sets))
+    legend({"gap": _GAP, "limit": _limit(fair)})
+    say("")
+    show_moves(problem.targets, solution.scores)
+    solver = solution.solver + (f" ({solution.backend})" if solution.backend else "")
+    explain(
+        f"The total change, as mean {problem.loss} loss, is {solution.loss:.4g}. It is proven that "
+        f"no fair scores have less than {solution.lower_bound:.4g}, so at most "
+        f"{share(solution.gap)} of the change could be avoided. Solver: {solver}, "
+        f'status "{solution.status}", {solution.seconds:.1f} s.'
+    )
+
+
+def show_held_out(audit: mf.Audit) -> None:
+    say("", f"Audit of the population that these people come from: {tally(audit)}.")
+    titles = {"gap_lower": "from", "gap_upper": "to", "upper_limit": "fails above"}
+    table = audit.worst(MOST_ROWS).rename(columns=titles)
+    show(table[["verdict", "gap", "from", "to", "limit", "fails above"]])
+    legend(
+        {
+            "gap": f"{_GAP}, among these people",
+            "from, to": "the population's gap, at about 95% confidence, if the rule never saw them",
+            "limit": 'a set passes if "to" is within this',
+            "fails above": 'a set fails if "from" is above this, and otherwise is undecided',
+        }
+    )
+
+
+def share(part: float) -> str:
+    """An upper bound as a percentage, so it is rounded up."""
+    return "-" if np.isnan(part) else f"{np.ceil(part * 1e4) / 1e4:.2%}"
+
+
+def show_moves(old: Vector, new: Vector) -> None:
+    moves = np.abs(new - old)
+    if not moves.any():
+        say("No score changed.")
+        return
+    most = np.quantile(moves, 0.95, method="higher")
+    say(
+        f"Scores moved by {figure(moves.mean())} on average. 95% moved by {figure(most)} or less, "
+        f"and the largest move was {figure(moves.max())}."
+    )
+
+
+def show_metric(metric: mf.TripletMetric, people: pd.DataFrame, triplets: object) -> None:
+    say(
+        f"Learned a metric of rank {metric.rank_}. It agrees with "
+        f"{metric.score(people, triplets):.0%} of the answers it learned from; guessing gives 50%."
+    )
+    table = metric.feature_table()[["share", "per_unit"]].set_axis(["weight", "per unit"], axis=1)
+    show(table.head(2 * MOST_ROWS), {"weight": ".1%", "per unit": ".3g"})
+    legend(
+        {
+            "weight": "how much the feature counts, allowing for how much people vary in it",
+            "per unit": "the distance between two people who differ by 1 in that feature alone",
+        }
+    )
