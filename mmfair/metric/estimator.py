@@ -14,7 +14,7 @@ from mmfair.metric import refinement
 from mmfair.metric.answers import Answers, read_answers
 from mmfair.metric.features import feature_names, standardise
 from mmfair.metric.fitted import FittedMetric
-from mmfair.metric.likelihood import Likelihood
+from mmfair.metric.likelihood import PENALTY_PER_DIRECTION, Likelihood
 from mmfair.metric.relaxation import MOST_QUESTIONS, Relaxation, relax, relaxed_start
 from mmfair.metric.spectral import spectral_start
 from mmfair_solvers.factored import Descent, gradient_descent
@@ -41,9 +41,10 @@ class TripletMetric(FittedMetric):
         Centrality, a random factor, or given components.
     refine : {"lbfgs", "gradient", None}
         Quasi-Newton steps, gradient steps of a fixed ``step_size``, or the start as it is.
-    penalty : float
+    penalty : float or "auto"
         The weight of trace(K), for standardised features, against the loss summed over answers.
-        It keeps K finite when the answers are perfectly consistent.
+        It keeps K finite when the answers are perfectly consistent. ``"auto"`` is a fifth of the
+        number of linearly independent features, because noise inflates K in proportion to that.
     step_size : float
         For ``refine="gradient"``, on the mean loss and standardised features.
     tol, max_iter : float, int
@@ -82,7 +83,7 @@ class TripletMetric(FittedMetric):
         *,
         init: str | ArrayLike = "psd",
         refine: str | None = "lbfgs",
-        penalty: float = 0.5,
+        penalty: float | str = "auto",
         step_size: float = 0.1,
         tol: float = 1e-6,
         max_iter: int = 2000,
@@ -117,6 +118,7 @@ class TripletMetric(FittedMetric):
         if blanks:
             warnings.warn(f"triplets: {blanks:,} blank answers were left out.", stacklevel=2)
         answers, basis = standardise(given)
+        penalty = self._penalty(answers)
         rng = np.random.default_rng(self.random_state)
 
         rank, self.rank_losses_ = self._choose_rank(answers, rng)
@@ -126,7 +128,7 @@ class TripletMetric(FittedMetric):
             points = (given.people - given.people.mean(axis=0)) @ as_matrix(self.init, "init").T
             start = np.linalg.lstsq(answers.people, points)[0]
         start = refinement.leading_columns(start, rank, rng if self.refine else None)
-        descent = self._refine(Likelihood(answers, self.penalty), start)
+        descent = self._refine(Likelihood(answers, penalty), start)
 
         rotation = refinement.principal_rotation(answers.people @ descent.factor)
         self.path_ = np.array([(basis @ step.factor @ rotation).T for step in descent.path])
@@ -136,7 +138,7 @@ class TripletMetric(FittedMetric):
         self.n_iter_, self.converged_ = len(descent.path) - 1, descent.status == "converged"
         self.n_answers_, self.n_blank_ = round(answers.votes.sum()), blanks
         seed = int(rng.integers(2**63))
-        bootstrap = refinement.Bootstrap(answers, basis, descent.factor, self.penalty, seed)
+        bootstrap = refinement.Bootstrap(answers, basis, descent.factor, penalty, seed)
         self._adopt(self.path_[-1].copy(), feature_names(X), given.people.std(axis=0), bootstrap)
         return self
 
@@ -151,7 +153,7 @@ class TripletMetric(FittedMetric):
         answers, basis = standardise(read_answers(X, triplets)[0])
         self._check_options(len(basis))
         rng = np.random.default_rng(self.random_state)
-        model = relax(answers, str(self.init), self.penalty, rng)
+        model = relax(answers, str(self.init), self._penalty(answers), rng)
         return replace(model, basis=basis @ model.basis)
 
     def _check_options(self, p: int) -> None:
@@ -167,10 +169,15 @@ class TripletMetric(FittedMetric):
                 raise ValueError(f"init must be rank × p = {self.rank} × {p}, not {shape}.")
         if self.refine is not None:
             check_choice(self.refine, "refine", ["lbfgs", "gradient"])
-        as_number(self.penalty, "penalty")
+        if self.penalty != "auto":
+            as_number(self.penalty, "penalty")
         as_number(self.step_size, "step_size", strict=True)
         as_number(self.tol, "tol", strict=True)
         as_count(self.max_iter, "max_iter")
+
+    def _penalty(self, answers: Answers) -> float:
+        auto = PENALTY_PER_DIRECTION * answers.people.shape[1]
+        return auto if self.penalty == "auto" else float(self.penalty)
 
     def _choose_rank(self, answers: Answers, rng: np.random.Generator) -> tuple[int, pd.Series]:
         untried = pd.Series(name="held_out_loss", dtype=float).rename_axis("rank")
@@ -183,7 +190,7 @@ class TripletMetric(FittedMetric):
         out = rng.permutation(len(answers)) % 5 == 0
         fitting, held_out = answers[np.flatnonzero(~out)], answers[np.flatnonzero(out)]
         start = self._start(fitting, "random" if self.init == "random" else "psd", rng)
-        losses = refinement.held_out_losses(fitting, held_out, start, self.penalty, rng)
+        losses = refinement.held_out_losses(fitting, held_out, start, self._penalty(answers), rng)
         return refinement.best_rank(losses), losses
 
     def _start(self, answers: Answers, init: str, rng: np.random.Generator) -> Matrix:
@@ -192,7 +199,7 @@ class TripletMetric(FittedMetric):
         if init == "random":
             q = answers.people.shape[1]
             return rng.standard_normal((q, q)) / np.sqrt(2 * q)
-        return relaxed_start(relax(answers, init, self.penalty, rng), self.backend)
+        return relaxed_start(relax(answers, init, self._penalty(answers), rng), self.backend)
 
     def _refine(self, loss: Likelihood, start: Matrix) -> Descent:
         tol, max_iter = self.tol, int(self.max_iter)

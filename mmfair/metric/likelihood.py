@@ -11,6 +11,8 @@ from scipy import sparse
 from mmfair._checks import Indices, Matrix, Vector
 from mmfair.metric.answers import Answers
 
+PENALTY_PER_DIRECTION = 0.2
+
 
 def margins(points: Matrix, questions: Indices) -> Vector:
     """Each question's margin, for people already mapped to ``points = X A``."""

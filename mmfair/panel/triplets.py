@@ -9,6 +9,7 @@ from mmfair._checks import Indices, Matrix, Seed, Vector, as_count, as_matrix
 from mmfair.metric.answers import read_votes
 from mmfair.metric.features import standard_basis
 from mmfair.metric.fitted import FittedMetric
+from mmfair.metric.likelihood import PENALTY_PER_DIRECTION
 from mmfair.metric.simulate import random_questions
 from mmfair.metric.space import as_space
 
@@ -77,7 +78,8 @@ def _choose(
     rng: np.random.Generator,
 ) -> Indices:
     """Greedy A-optimal design. With Σ the covariance of A, the error of K is trace(W Σ)."""
-    information = np.eye(factor.size)  # the fit's default penalty, which is a standard normal prior
+    # The fit's default penalty acts as a normal prior on A.
+    information = 2 * PENALTY_PER_DIRECTION * len(factor) * np.eye(factor.size)
     for start in range(0, len(asked), _CANDIDATES):
         rows = slice(start, start + _CANDIDATES)
         G = _signals(people, factor, asked[rows])

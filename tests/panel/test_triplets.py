@@ -28,7 +28,7 @@ def test_each_pick_is_the_best_by_brute_force():
     jacobian = approx_fprime(A, lambda a: np.outer(a, a).ravel())
 
     def error(questions):
-        information = np.eye(2)
+        information = 0.8 * np.eye(2)  # the Hessian of the default penalty, 2/5 · ‖A‖²
         for i, j, k in questions:
             M = np.outer(X[i] - X[k], X[i] - X[k]) - np.outer(X[i] - X[j], X[i] - X[j])
             chance, slope = expit(A @ M @ A), 2 * M @ A
