@@ -36,7 +36,8 @@ class FittedMetric(TransformerMixin, BaseEstimator):
         """The share of answers, in any form that `fit` takes, that agree with the metric."""
         check_is_fitted(self)
         answers, _ = read_answers(X if triplets is None else self._features(X), triplets)
-        side = np.sign(margins(self.transform(answers.people), answers.questions))
+        points = project(self._features(answers.people), self.components_)
+        side = np.sign(margins(points, answers.questions))
         return float(np.average(0.5 + side * (answers.share - 0.5), weights=answers.votes))
 
     def feature_table(self) -> pd.DataFrame:
@@ -85,7 +86,7 @@ class FittedMetric(TransformerMixin, BaseEstimator):
         """Plain JSON values that hold no person and no answer."""
         check_is_fitted(self)
         options = self.get_params()
-        if isinstance(options["random_state"], np.random.Generator):
+        if not isinstance(options["random_state"], int | np.integer):
             options["random_state"] = None
         return {
             "options": {name: np.asarray(value).tolist() for name, value in options.items()},

@@ -109,6 +109,7 @@ def test_it_works_with_scikit_learn(panel):
     with pytest.raises(NotFittedError):
         metric.transform(X)
     assert cross_val_score(metric, X[triplets], cv=3).min() > 0.7
+    assert clone(metric).set_output(transform="pandas").fit(X, triplets).score(X, triplets) > 0.7
     points = clone(metric).fit_transform(X, triplets)
     assert_array_equal(pickle.loads(pickle.dumps(metric.fit(X, triplets))).transform(X), points)
 
