@@ -32,12 +32,12 @@ def name_rows(ax: Axes, names: Sequence[str]) -> None:
     """Label the rows 0, 1, … from the top down."""
     spec = ax.get_subplotspec()
     share = ax.get_position().width if spec is None else len(spec.colspan) / spec.get_geometry()[1]
-    room = max(int(_NAME_SHARE * share * _inches(ax) / _LETTER), 16)
+    room = max(int(_NAME_SHARE * share * _inches(ax) / _LETTER), 23)
     labels = [fit(name, room) for name in names]
     ax.set_yticks(range(len(labels)), labels, fontsize=FONT_SIZE, **plain_text(labels))
     ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
-    ax.locator_params(axis="x", nbins=6 if _inches(ax) * share > 6 else 3)
+    ax.locator_params(axis="x", nbins=max(int(0.85 * share * _inches(ax)), 3))
     ax.spines["left"].set_visible(False)
     ax.grid(axis="x", color=GREY, linewidth=0.5)
 
@@ -96,7 +96,7 @@ def _start(text: str, room: int) -> str:
 
 
 def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+    return sum(2 if c in "MW" or unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
 def _inches(ax: Axes) -> float:

@@ -55,7 +55,7 @@ def plot_convergence(result: SolverComparison | Solution, *, ax: Axes | None = N
             markerfacecolor=colour if status == "optimal" else "white",
         )
     labels = [
-        canvas.fit(name if status == "optimal" else f"{name} ({status})", 32)
+        canvas.fit(name if status == "optimal" else f"{name} ({status})", 40)
         for name, status, _ in runs
     ]
     # Labels are set afterwards, because a legend drops those that start with an underscore.

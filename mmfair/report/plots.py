@@ -57,7 +57,8 @@ def plot_gaps(result: Audit | Solution, *, ax: Axes | None = None, count: int = 
 
     # A set with no ratings has a band up to the largest distance, which would squash the rest.
     reach = max(gap.max(initial=0), limit.max(initial=0))
-    reach = min(max(reach, upper.max(initial=0)), 1.25 * reach) or 1.0
+    furthest = table.filter(like="upper").to_numpy().max(initial=reach)
+    reach = min(furthest, 1.35 * reach) or 1.0
     ax.set_xlim(-0.025 * reach, 1.05 * reach)
     ax.set_xlabel("mean gap" + _shown(len(table), len(every), "sets"))
     name_rows(ax, table.index)

@@ -42,7 +42,7 @@ def audit_verdict(audit: Audit) -> Verdict:
     sets = count(sum(counts.values()) - counts["empty"], "comparison set")
     if counts["fail"]:
         headline = f"The scores fail on {counts['fail']:,} of {sets}."
-        detail = "There, people's scores are further apart than their differences justify. "
+        detail = "Where a set fails, scores differ more than the people's differences justify. "
     elif counts["undecided"]:
         headline = (
             f"No set fails, but the scores are undecided on {counts['undecided']:,} of {sets}."
@@ -144,7 +144,7 @@ def _about(constraint: Constraint) -> list[str]:
         return [
             meaning,
             f"The distances come from ratings of pairs, by {_BOUNDS[distances.method]}. {sure}",
-            "That needs pairs drawn independently (uniformly, or with the recorded "
+            "The bounds need pairs drawn independently (uniformly, or with the recorded "
             "probabilities), skipped questions unrelated to distance, and sets chosen without "
             "looking at the ratings.",
             "A distance is this panel's mean rating. Any bias that the raters share is kept.",
