@@ -1,7 +1,7 @@
 """A panel's files, in which people are ids, as the library's frames of row positions."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +25,9 @@ class People:
     ids: pd.Index
 
     @classmethod
-    def read(cls, path: Path, id_: str, encoding: str, needs: dict[str, Sequence[str]]) -> "People":
+    def read(
+        cls, path: Path, id_: str, encoding: str, needs: Mapping[str, Sequence[str]]
+    ) -> "People":
         """``needs`` holds the columns that each flag names."""
         needs = {"--id": [id_], **needs}
         table = read_table(path, [name for names in needs.values() for name in names], encoding)

@@ -8,7 +8,7 @@ import click
 import mmfair as mf
 from mmfair.cli import options
 from mmfair.cli.case import Case, columns, read_case
-from mmfair.cli.printing import counted, explain, legend, say, show
+from mmfair.cli.printing import counted, explain, legend, say, show, warn
 from mmfair.cli.results import MOST_ROWS, STATUS, show_audit
 from mmfair.cli.table import header_key
 from mmfair.cli.writing import FAIR_SCORE, write_page, write_sheet
@@ -40,9 +40,11 @@ def audit(
             [f'A search found that the set "{name}", not listed here, fails.' for name in unfair]
             or ["A search for other unfair sets found none, which proves nothing."]
         )
+    if out or report:
+        say("")
     if out:
         write_sheet(out, found.worst(None).reset_index(), like=case.table)
-        say(f"Wrote {out}.")
+        say(f"Wrote {out}, with a row for every set.")
     if report:
         write_page(report, found, f"Audit of {case.score} in {case.table.path.name}", notes)
     click.get_current_context().exit(status)
@@ -52,8 +54,12 @@ def _search(case: Case, names: list[str]) -> list[str]:
     """Print the sets that a search confirms, and return their names."""
     left_out = {header_key(name) for name in (case.id_, case.score, FAIR_SCORE)}
     names = names or [name for name in case.table.names if header_key(name) not in left_out]
-    say("", f"Searching for unfair sets made from {', '.join(names)}...")
     people = case.people.join(columns(case.table, [n for n in names if n not in case.people]))
+    numbers = people[names].select_dtypes(float)
+    if unusable := list(numbers.columns[numbers.isna().any() & (numbers.nunique() > 1)]):
+        warn(f"The search leaves out numeric columns with blank cells: {', '.join(unusable)}.")
+        names = [name for name in names if name not in unusable]
+    say("", f"Searching for unfair sets made from {', '.join(names)}...")
     findings = mf.search_audit(
         case.scores,
         people,
@@ -73,7 +79,7 @@ def _search(case: Case, names: list[str]) -> list[str]:
     show(table[["gap", "distance", "over by", "pairs"]].head(MOST_ROWS))
     legend(
         {
-            "distance": "the pairs' mean distance, which the gap may exceed by tau",
+            "distance": "its mean over the set, which the gap may exceed by tau",
             "over by": "the gap is too wide by at least this much, at the same confidence",
             "pairs": "how many confirmed it, none of which the search had seen",
         }

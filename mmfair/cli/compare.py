@@ -71,7 +71,8 @@ def compare(
 
 
 def _show_curve(curve: pd.DataFrame, loss: str) -> None:
-    show(curve[["loss", "mean_move", "status"]].rename(columns={"mean_move": "mean move"}))
+    table = curve[["loss", "mean_move", "status"]].rename(columns={"mean_move": "mean move"})
+    show(table, {"loss": ".2e"})
     legend(
         {
             "tau": "the slack in every limit: yours, and steps up to where no repair is needed",

@@ -16,7 +16,7 @@ from mmfair.metric import simulate_triplets
 _FEATURES = ["age", "sex", "bmi", "pressure", "triglycerides", "glucose"]
 _PANEL_WEIGHS = {"bmi": 1.0, "triglycerides": 1.0, "pressure": 0.6}
 _RULE = mf.Subgroups(["sex", "age"])
-_ANSWERS, _RATINGS, _LIPSCHITZ, _TAU = 3_000, 3_000, 0.17, 0.02
+_ANSWERS, _RATINGS, _LIPSCHITZ, _TAU = 3_000, 3_000, 0.16, 0.02
 _FILES = ("people.csv", "simulated_triplets.csv", "simulated_ratings.csv")
 
 

@@ -55,15 +55,16 @@ def figure(value: float, like: float | None = None) -> str:
 
 
 def show(table: pd.DataFrame, formats: Mapping[str, str] | None = None) -> None:
-    """Print a table. Words go to the left, and a column's numbers share their decimals."""
-    columns = []
-    for name, values in table.reset_index().items():
+    """Print a table. Numbers with no format share their decimals, so that they can be compared."""
+    table, formats, columns = table.reset_index(), formats or {}, []
+    largest = table.drop(columns=list(formats), errors="ignore").select_dtypes(float).abs().max()
+    like = largest.fillna(0).clip(lower=largest.max() / 50).min()
+    for name, values in table.items():
         numeric = pd.api.types.is_numeric_dtype(values)
-        if formats and name in formats:
+        if name in formats:
             cells = ["-" if pd.isna(value) else format(value, formats[name]) for value in values]
         elif pd.api.types.is_float_dtype(values):
-            largest = values.abs().max()
-            cells = [figure(value, largest) for value in values]
+            cells = [figure(value, like) for value in values]
         else:
             cells = [f"{value:,}" if numeric else _visible(str(value)) for value in values]
         width = max(map(len, [name, *cells]))

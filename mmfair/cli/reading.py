@@ -94,7 +94,7 @@ def _text_rows(path: Path, wanted: Sequence[str], encoding: str) -> tuple[list[R
     except UnicodeError:
         raise BadInput(remedy) from None
     if "\0" in text:
-        raise BadInput(remedy)
+        raise BadInput(f"{remedy} If it is, delete the NUL characters in it.")
     marked, text = text.startswith("\ufeff"), text.removeprefix("\ufeff")
     lines = io.StringIO(text, newline="")
 

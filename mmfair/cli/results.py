@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 import mmfair as mf
 from mmfair._checks import Vector
@@ -19,14 +20,18 @@ def tally(audit: mf.Audit) -> str:
     return f"{', '.join(found)}, of {counted(sum(counts.values()), 'set')}"
 
 
-def _limit(fair: mf.Multifair) -> str:
-    confidence = f"{100 * fair.distances.confidence:g}% confidence"
-    return f"the gap allowed: tau ({fair.tau:g}) plus the least mean distance, at {confidence}"
+def _meanings(fair: mf.Multifair) -> dict[str, str]:
+    bound = f"a {100 * fair.distances.confidence:g}% lower bound"
+    return {
+        "gap": _GAP,
+        "distance": "how far apart the panel would let a pair's scores be",
+        "limit": f"the widest gap that passes: {bound} on mean distance, plus tau ({fair.tau:g})",
+    }
 
 
 def _rest(shown: int, total: int) -> None:
     if total > shown:
-        say(f"  These are the worst {shown} of {total:,} sets. A --report lists them all.")
+        say(f"  These are the worst {shown} of {total:,} sets. --report shows more.", "")
 
 
 def show_audit(audit: mf.Audit, fair: mf.Multifair) -> None:
@@ -35,11 +40,7 @@ def show_audit(audit: mf.Audit, fair: mf.Multifair) -> None:
     worst.loc[worst["verdict"] == "empty", ["gap", "limit", "fails above"]] = np.nan
     show(worst.filter(["verdict", "gap", "limit", "fails above", "ratings"]))
     _rest(len(worst), len(fair.sets))
-    meanings = {
-        "gap": _GAP,
-        "limit": _limit(fair),
-        "fails above": "the same, with the greatest mean distance",
-    }
+    meanings = _meanings(fair) | {"fails above": "the same, with the upper bound"}
     if audit.counts["undecided"]:
         meanings["undecided"] = "between the two: more answers from the panel could settle it"
     if audit.counts["empty"]:
@@ -58,17 +59,17 @@ def show_repair(solution: mf.Solution, fair: mf.Multifair) -> None:
     worst = before.worst(MOST_ROWS).query("verdict != 'empty'")
     table = worst[["verdict", "gap"]].set_axis(["before", "gap before"], axis=1)
     show(table.assign(**{"gap after": after.to_frame()["gap"], "limit": worst["limit"]}))
-    _rest(MOST_ROWS, len(fair.sets))
-    legend({"gap": _GAP, "limit": _limit(fair)})
+    _rest(len(worst), len(fair.sets) - before.counts["empty"])
+    legend(_meanings(fair))
     say("")
     show_moves(problem.targets, solution.scores)
     solver = solution.solver + (f" ({solution.backend})" if solution.backend else "")
     explain(
         f"The total change, as mean {problem.loss} loss, is {solution.loss:.4g}. It is proven that "
         f"no fair scores have less than {solution.lower_bound:.4g}, so at most "
-        f"{share(solution.gap)} of the change could be avoided. Solver: {solver}, "
-        f'status "{solution.status}", {solution.seconds:.1f} s.'
+        f"{share(solution.gap)} of the change could be avoided (the proven gap)."
     )
+    say(f'The {solver} solver took {solution.seconds:.2f} s, with status "{solution.status}".')
 
 
 def show_held_out(audit: mf.Audit) -> None:
@@ -76,6 +77,8 @@ def show_held_out(audit: mf.Audit) -> None:
     titles = {"gap_lower": "from", "gap_upper": "to", "upper_limit": "fails above"}
     table = audit.worst(MOST_ROWS).rename(columns=titles)
     show(table[["verdict", "gap", "from", "to", "limit", "fails above"]])
+    if len(table) < sum(audit.counts.values()):
+        say(f"  These are the worst {len(table)} sets.", "")
     legend(
         {
             "gap": f"{_GAP}, among these people",
@@ -103,7 +106,7 @@ def show_moves(old: Vector, new: Vector) -> None:
     )
 
 
-def show_metric(metric: mf.TripletMetric, people: pd.DataFrame, triplets: object) -> None:
+def show_metric(metric: mf.TripletMetric, people: pd.DataFrame, triplets: ArrayLike) -> None:
     say(
         f"Learned a metric of rank {metric.rank_}. It agrees with "
         f"{metric.score(people, triplets):.0%} of the answers it learned from; guessing gives 50%."

@@ -99,6 +99,8 @@ class Table:
         for repeated in ids[ids.duplicated()].head(1):
             problem = f"is the id in row {(ids == repeated).idxmax()} too. Ids must all differ."
             self.refuse(ids.duplicated(), name, f"{problem} Check --id.")
+        if ids.iloc[-1].casefold() in ("total", "totals", "grand total", "sum", "average"):
+            self.refuse(ids.index == ids.index[-1], name, "is not a person. Delete the row.")
         return pd.Index(ids, dtype=object)
 
     def numbers(self, name: str, *, blanks: bool = False) -> pd.Series:
@@ -130,7 +132,8 @@ class Table:
                 "plain number, so the column is not cut into ranges and each value is a group. "
                 "If it means unknown, leave the cell blank."
             )
-        if len(alike := words[words.str.casefold().duplicated(keep=False)]):
+        spelling = words.str.normalize("NFKC").str.casefold().str.rstrip(".")
+        if len(alike := words[spelling.duplicated(keep=False)]):
             warn(
                 f'{self.path}, column "{name}": {listing(sorted(alike, key=str.casefold), 4)} are '
                 "different groups. If they are the same, spell them alike."

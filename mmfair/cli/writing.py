@@ -2,13 +2,13 @@
 
 import csv
 import gzip
-import io
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 
@@ -101,13 +101,15 @@ def _write(path: Path, rows: Iterable[Sequence[object]], style: Style, decimal: 
         if is_workbook(path):
             _write_workbook(draft, rows)
             return
-        text = io.StringIO(newline="")
+        lines: list[str] = []
         delimiter = "\t" if ".tsv" in path.suffixes else style.delimiter
-        csv.writer(text, delimiter=delimiter, lineterminator=style.newline).writerows(
+        # The writer ends lines with CRLF, which also makes it quote a cell that holds either.
+        csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter).writerows(
             [repr(cell).replace(".", decimal) if type(cell) is float else cell for cell in row]
             for row in rows
         )
-        data = ("\ufeff" * style.byte_order_mark + text.getvalue()).encode(style.encoding)
+        text = "".join(line.removesuffix("\r\n") + style.newline for line in lines)
+        data = ("\ufeff" * style.byte_order_mark + text).encode(style.encoding)
         draft.write_bytes(gzip.compress(data, 6, mtime=0) if path.suffix.lower() == ".gz" else data)
 
 
