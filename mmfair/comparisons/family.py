@@ -18,7 +18,7 @@ class Tangent(Protocol):
     @property
     def values(self) -> Vector: ...
 
-    def slopes(self, rows: Indices) -> Matrix:
+    def slopes(self, rows: Indices) -> Matrix | sparse.csr_array:
         """One subgradient for each function in ``rows``."""
 
     def slope(self, weights: Vector) -> Vector:
@@ -87,12 +87,15 @@ class Stacked:
         ends = np.cumsum([0] + [len(part.values) for part in self.parts])
         return list(zip(self.parts, ends[:-1], ends[1:], strict=True))
 
-    def slopes(self, rows: Indices) -> Matrix:
-        slopes = np.empty((len(rows), self.n))
-        for part, start, end in self._spans():
-            if (inside := (start <= rows) & (rows < end)).any():
-                slopes[inside] = part.slopes(rows[inside] - start)
-        return slopes
+    def slopes(self, rows: Indices) -> Matrix | sparse.csr_array:
+        order = np.argsort(rows)
+        rising = rows[order]
+        tables = [p.slopes(rising[(a <= rising) & (rising < b)] - a) for p, a, b in self._spans()]
+        if all(map(sparse.issparse, tables)):
+            return sparse.vstack(tables, "csr")[np.argsort(order)]
+        return np.vstack([t.toarray() if sparse.issparse(t) else t for t in tables])[
+            np.argsort(order)
+        ]
 
     def slope(self, weights: Vector) -> Vector:
         slopes = (part.slope(weights[start:end]) for part, start, end in self._spans())

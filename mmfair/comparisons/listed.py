@@ -31,8 +31,8 @@ class PairTangent:
     def values(self) -> Vector:
         return self.W @ self.per_pair
 
-    def slopes(self, rows: Indices) -> Matrix:
-        return (self.W[rows].multiply(self.signs) @ self.D).toarray()
+    def slopes(self, rows: Indices) -> sparse.csr_array:
+        return self.W[rows] @ sparse.diags_array(self.signs) @ self.D
 
     def slope(self, weights: Vector) -> Vector:
         return (weights @ self.W * self.signs) @ self.D

@@ -6,7 +6,6 @@ Each takes values ``x``, weights ``w`` in [0, 1] and an error rate ``alpha``, an
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import logsumexp
 
 from mmfair._checks import Vector
 
@@ -35,7 +34,7 @@ def betting_lower(x: Vector, w: Vector, alpha: float, zeros: int = 0) -> float:
 
     def surplus(log_mean: float) -> float:
         wealth = np.log1p(stakes * (x / np.exp(log_mean) - 1)).sum(axis=1) + lost
-        return float(logsumexp(wealth) - np.log(len(_STAKES) / alpha))
+        return float(np.logaddexp.reduce(wealth) - np.log(len(_STAKES) / alpha))
 
     top = np.log(w @ x / (w.sum() + zeros))  # the wealth is at most 1 here, by Jensen
     if surplus(top - 30) <= 0:

@@ -29,7 +29,7 @@ class BatchOracle:
         return self._at(x).excess
 
     def constraint_subgradient(self, x: Vector, row: int) -> Vector:
-        return self._at(x).slopes(np.array([row]))[0]
+        return self._at(x).cut(1.0 * (np.arange(len(self.program.limits)) == row)).slope
 
     def objective_subgradient(self, x: Vector) -> Vector:
         return self.program.subgradient(x)

@@ -24,8 +24,8 @@ class FreeProgram(ScoreProgram):
         keys = np.where(links.ties < 0, rows, len(y) + links.ties)
         self.coordinate = np.unique(keys, return_inverse=True)[1]
         self.tied = bool((self.coordinate != rows).any())
-        self.gather = sparse.csr_array((np.ones(len(y)), (rows, self.coordinate)))
-        self.scale = np.sqrt(problem._shares @ self.gather)
+        self.scale = np.sqrt(np.bincount(self.coordinate, problem._shares))
+        self.basis = sparse.csr_array((1 / self.scale[self.coordinate], (rows, self.coordinate)))
         self.blocks = links.blocks[representatives(self.coordinate)]
         self.hull = float(y.min()), float(y.max())  # some optimum lies within it
 
@@ -39,7 +39,9 @@ class FreeProgram(ScoreProgram):
         return (x / self.scale)[self.coordinate] if self.tied else x / self.scale
 
     def pull_back(self, slopes: Matrix) -> Matrix:
-        return (slopes @ self.gather if self.tied else slopes) / self.scale
+        if self.tied or sparse.issparse(slopes):
+            return slopes @ self.basis
+        return slopes / self.scale
 
     def project(self, x: Vector) -> Vector:
         return np.clip(x, self.hull[0] * self.scale, self.hull[1] * self.scale)
@@ -56,9 +58,11 @@ class FreeProgram(ScoreProgram):
         if self.quadratic:
             t = best_multiple(self.start, cut)
             bound = self.objective(self.start) + t**2 * float(cut.slope @ cut.slope) / 2
+        elif self.tied:  # each trial of t would take a bisection
+            bound, t = self._least(cut), 1.0
         else:
             search = minimize_scalar(
-                lambda t: -self._least(cut.scaled(t)), bounds=(0, 2), options={"xatol": 1e-4}
+                lambda t: -self._least(cut.scaled(t)), bounds=(0, 2), options={"xatol": 1e-3}
             )
             bound, t = max((-search.fun, search.x), (self._least(cut), 1.0))
         return float(bound), self._with_tie_prices(t * cut.prices)

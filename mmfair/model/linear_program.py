@@ -84,12 +84,25 @@ class LinearProgram(ScoreProgram):
 
     def restore(self, x: Vector) -> Vector:
         """Scale the coefficients as far as the limits and the box allow."""
-        theta = self.R_inverse @ self.project(x)
-        coef = self._untying @ theta[1:]
+        coef = self._untying @ (self.R_inverse @ self.project(x))[1:]
         room = np.min(self.box[1:][coef != 0] / np.abs(coef[coef != 0]), initial=1e6)
         t = min(room, self.problem._headroom(self.Z[:, 1:] @ coef, limit_floor(self.problem)))
-        candidates = (self.R @ np.r_[theta[0], s * coef] for s in (min(t, 1), t))
-        return min(candidates, key=self.objective)
+        return min((self._with_intercept(s * coef) for s in (min(t, 1), t)), key=self.objective)
+
+    def _with_intercept(self, coef: Vector) -> Vector:
+        """No constraint sees the intercept, so take the best: a mean, or else a quantile."""
+        residuals = self.problem.targets - self.Z[:, 1:] @ coef
+        if self.quadratic:
+            return self.R @ np.r_[residuals.mean(), coef]
+        (below, above), order = self._kink, np.argsort(residuals)
+        level = np.searchsorted(np.cumsum((above - below)[order]), -below.sum())
+        return self.R @ np.r_[residuals[order[min(level, len(order) - 1)]], coef]
+
+    @cached_property
+    def _kink(self) -> tuple[Vector, Vector]:
+        """The slopes of a loss that is not quadratic, below each target and above it."""
+        loss, y = self.problem._loss, self.problem.targets
+        return loss.subgradient(y - 1, y), loss.subgradient(y + 1, y)
 
     def bound(self, cut: Cut) -> tuple[float, Vector]:
         """Fenchel's inequality, which holds for any ``u``, with the best ``u`` that we can find.
@@ -111,8 +124,7 @@ class LinearProgram(ScoreProgram):
 
     def _best_slopes(self, pull: Vector) -> Vector:
         """For a loss with a kink, the best ``u`` solves an LP with one row per coefficient."""
-        loss, y = self.problem._loss, self.problem.targets
-        below, above = loss.subgradient(y - 1, y), loss.subgradient(y + 1, y)
+        (below, above), y = self._kink, self.problem.targets
         slack = np.eye(len(self.box))
         fit = linprog(
             np.r_[y, self.box, self.box],

@@ -10,6 +10,7 @@ import numpy as np
 from mmfair._checks import Vector
 
 Bounds = tuple[float, float]
+Slope = float | Vector
 
 
 class Loss(Protocol):
@@ -62,7 +63,7 @@ class _Kinked:
 
     quadratic: ClassVar[bool] = False
 
-    def slopes(self, targets: Vector) -> tuple[Vector, Vector]:
+    def slopes(self, targets: Vector) -> tuple[Slope, Slope]:
         """Below the target and above it."""
         raise NotImplementedError
 
@@ -76,8 +77,8 @@ class _Kinked:
 
     def conjugate(self, u: Vector, targets: Vector, bounds: Bounds) -> Vector:
         below, above = self.slopes(targets)
-        best = np.where(u < below, bounds[0], np.where(u > above, bounds[1], targets))
-        return u * best - self.value(best, targets)
+        down, up = np.maximum(below - u, 0), np.maximum(u - above, 0)
+        return u * targets + down * (targets - bounds[0]) + up * (bounds[1] - targets)
 
     def prox(self, scores: Vector, targets: Vector, step: float) -> Vector:
         below, above = self.slopes(targets)
@@ -93,8 +94,8 @@ class AbsoluteLoss(_Kinked):
     def expression(self, scores: cp.Expression, targets: Vector, shares: Vector) -> cp.Expression:
         return shares @ cp.abs(scores - targets)
 
-    def slopes(self, targets: Vector) -> tuple[Vector, Vector]:
-        return -np.ones_like(targets), np.ones_like(targets)
+    def slopes(self, targets: Vector) -> tuple[Slope, Slope]:
+        return -1.0, 1.0
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class HingeLoss(_Kinked):
         signed = (2 * scores - low - high) / (high - low)
         return shares @ cp.pos(1 - cp.multiply(signed, np.sign(2 * targets - low - high)))
 
-    def slopes(self, targets: Vector) -> tuple[Vector, Vector]:
+    def slopes(self, targets: Vector) -> tuple[Slope, Slope]:
         low, high = self.bounds
         slope = -np.sign(2 * targets - low - high) * 2 / (high - low)
         return np.minimum(slope, 0), np.maximum(slope, 0)

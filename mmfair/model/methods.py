@@ -10,7 +10,7 @@ from mmfair.model.exact import solve_exactly
 from mmfair.model.first_order import BatchOracle, SampledOracle
 from mmfair.model.free_program import FreeProgram
 from mmfair.model.linear_program import LinearProgram
-from mmfair.model.problem import MAX_PAIRS, Problem
+from mmfair.model.problem import Problem
 from mmfair.model.program import ScoreProgram
 from mmfair_solvers.conic import BackendError, choose_backend
 from mmfair_solvers.cutting_plane import cutting_planes
@@ -92,9 +92,9 @@ def _tau(problem: Problem) -> float:
 
 
 def _best_for(problem: Problem) -> str:
-    """The explicit model while it is small, or hardly bigger than the list of sets."""
+    """The explicit model while it is small."""
     pairs, _ = problem._listing_cost()
     small = 1_000 if problem.hypothesis is None else 10_000
-    if pairs <= max(small, min(5 * len(problem._limits), MAX_PAIRS)):
+    if pairs <= small:
         return "cvxpy"
     return "cutting-plane" if problem.hypothesis is None else "switching"

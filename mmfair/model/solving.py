@@ -154,7 +154,7 @@ class _Run:
                 stop,
                 tol=tol,
                 max_iter=stop.max_iter and stop.max_iter - self.iterations,
-                time_limit=stop.time_limit and stop.time_limit - spent,
+                time_limit=stop.time_limit and max(stop.time_limit - spent, 1e-9),
             ),
         )
         scale = self.loss_unit = unit**self.problem._loss.degree

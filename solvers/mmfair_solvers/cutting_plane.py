@@ -1,18 +1,17 @@
 """Cutting planes: replace the constraints by the few tangents that matter, and project."""
 
-import os
-
 import numpy as np
+from scipy import sparse
 
-from mmfair_solvers.cuts import CutPool
-from mmfair_solvers.oracles import Result, SeparableProgram, Stop
+from mmfair_solvers.cuts import CutPool, DenseCutPool
+from mmfair_solvers.oracles import Indices, Linearization, Result, SeparableProgram, Stop, Vector
 from mmfair_solvers.polish import polish
 from mmfair_solvers.tracker import Tracker
 
-_NEW_CUTS = int(os.environ.get("K", 40))  # a round
-_ADMM_STEPS = int(os.environ.get("AS", 5))  # a round
-RHO = float(os.environ.get("RHO", 1))
-V = int(os.environ.get("V", 0))
+_NEW_CUTS = 40  # dense ones, in a round
+_NEW_ENTRIES = 10_000_000  # in those cuts
+_ADMM_STEPS = 3  # in a round
+_MEMORY = 6  # the average is over about the last sixth of the rounds
 
 
 def cutting_planes(program: SeparableProgram, stop: Stop) -> Result:
@@ -22,16 +21,14 @@ def cutting_planes(program: SeparableProgram, stop: Stop) -> Result:
     a few steps of ADMM, which alternates its proximal step with the same projection.
     """
     tracker = Tracker(program, stop, max_iter=2_000)
-    pool = CutPool(len(program.start), len(program.limits))
     x = target = program.start
-    step = 1.0 if program.quadratic else RHO * float(np.linalg.norm(tracker.x - x))
+    step = 1.0 if program.quadratic else 0.3 * float(np.linalg.norm(tracker.x - x))
+    here = program.linearize(x)
+    pool, new_cuts = _choose_pool(here, len(x))
     polish_at = 10
 
     for k in tracker.steps("Cutting planes"):
-        here = program.linearize(x)
-        violated = np.flatnonzero(here.excess > 1e-14)
-        severity = here.excess[violated] / (program.limits[violated] + 1e-300)
-        rows = violated[np.argsort(-severity)[:_NEW_CUTS]]
+        rows = _most_violated(here.excess, program.limits)[:new_cuts]
         slopes = here.slopes(rows)
         pool.add(slopes, slopes @ x - here.excess[rows], rows)
 
@@ -42,24 +39,30 @@ def cutting_planes(program: SeparableProgram, stop: Stop) -> Result:
                 multiplier = target - x
                 target = program.prox(x - multiplier, step) + multiplier
                 x = pool.project(target)
-        cut = pool.combined()
-        pool.drop_unused()
+        here = program.linearize(x)
 
-        tracker.certify(cut.scaled(1 / step))
+        cut = pool.combined()
+        if program.quadratic or k <= _MEMORY:
+            proof = cut
+        else:  # ADMM's multipliers swing about, and their recent average proves more
+            proof = proof.scaled(1 - _MEMORY / k).plus(cut.scaled(_MEMORY / k))
+        tracker.certify(proof.scaled(1 / step))
         tracker.offer(x)
-        if V:
-            print(
-                k,
-                len(pool.b),
-                len(violated),
-                tracker.loss,
-                program.objective(x),
-                tracker.lower_bound,
-                f"{tracker.gap:.2e}",
-                tracker.history[-1].seconds,
-            )
         if k >= polish_at and not tracker.proven:
             polish_at = k + 5 + k // 3
             tracker.offer(polish(program, x, target, cut.prices))
         tracker.record()
     return tracker.result()
+
+
+def _most_violated(excess: Vector, limits: Vector) -> Indices:
+    violated = np.flatnonzero(excess > 1e-14)
+    return violated[np.argsort(-excess[violated] / (limits[violated] + 1e-14))]
+
+
+def _choose_pool(here: Linearization, dimension: int) -> tuple[CutPool, int]:
+    """The pool, and how many cuts it takes in a round."""
+    count, violated = len(here.excess), np.flatnonzero(here.excess > 0)
+    if len(violated) > 2 * _NEW_CUTS and sparse.issparse(here.slopes(violated[[0, -1]])):
+        return CutPool(dimension, count), count
+    return DenseCutPool(dimension, count), int(np.clip(_NEW_ENTRIES // dimension, 4, _NEW_CUTS))

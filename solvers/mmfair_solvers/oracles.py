@@ -6,7 +6,7 @@ tangent is one, and so is any non-negative sum of cuts. Cuts prove lower bounds.
 """
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 Vector = NDArray[np.float64]
 Matrix = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Slopes = Any
+"""A subgradient in each row: a NumPy array, or a SciPy sparse array."""
 Status = Literal["optimal", "iteration_limit", "time_limit", "inaccurate", "failed"]
 
 
@@ -38,7 +40,7 @@ class Linearization(Protocol):
     def excess(self) -> Vector:
         """``g(x) - limits``."""
 
-    def slopes(self, rows: Indices) -> Matrix:
+    def slopes(self, rows: Indices) -> Slopes:
         """A subgradient of each constraint in ``rows``."""
 
     def cut(self, weights: Vector) -> Cut:

@@ -1,8 +1,9 @@
 """A feasible point near a stalled iterate, found by freezing the iterate's order."""
 
 import numpy as np
-from scipy.optimize import isotonic_regression, minimize
+from scipy.optimize import Bounds, isotonic_regression, minimize
 
+from mmfair_solvers.cuts import row_lengths
 from mmfair_solvers.oracles import SeparableProgram, Vector
 
 _MOST_ENTRIES = 20_000_000  # in the matrix of frozen constraints
@@ -21,37 +22,35 @@ def polish(program: SeparableProgram, x: Vector, target: Vector, prices: Vector)
     x = levels * scale
     order = np.lexsort((levels, program.blocks))
     here = program.linearize(x)
-    tightness = np.where(prices > 0, np.inf, here.excess / (program.limits + 1e-300))
+    tightness = np.where(prices > 0, np.inf, here.excess / (program.limits + 1e-14))
     rows = np.argsort(-tightness)[: min(np.sum(tightness > -0.05), _MOST_ENTRIES // len(x))]
-    A = here.slopes(rows)
-    lengths = np.linalg.norm(A, axis=1)
-    rows, A, lengths = rows[lengths > 0], A[lengths > 0], lengths[lengths > 0]
     if len(rows) == 0:
         return x
-    b = (A @ x - here.excess[rows]) / lengths
-    A = A.take(order, axis=1) / lengths[:, None]
-    target, scale = target[order], scale[order]
+    A = here.slopes(rows)
+    b = A @ x - here.excess[rows]
     block = np.cumsum(np.diff(program.blocks[order], prepend=program.blocks.min()) > 0)
-    unit = np.linalg.norm(x[order] - target)
+    # L-BFGS-B sees prices times these lengths, and a dual of order 1.
+    unit = np.linalg.norm(x - target) or 1.0
+    lengths = np.maximum(row_lengths(A), 1e-12) / unit
 
-    def best_response(weights: Vector) -> Vector:
-        levels = (target - unit * (weights @ A)) / scale
+    def best_response(prices: Vector) -> Vector:
+        levels = ((target - prices @ A) / scale)[order]
         apart = 2 * np.ptp(levels) * block  # so that one regression never pools two blocks
-        return (isotonic_regression(levels + apart, weights=scale**2).x - apart) * scale
+        z = np.empty_like(x)
+        z[order] = isotonic_regression(levels + apart, weights=scale[order] ** 2).x - apart
+        return z * scale
 
     def negative_dual(weights: Vector) -> tuple[float, Vector]:
-        z = best_response(weights)
-        excess = (A @ z - b) / unit
-        return -float(np.sum((z - target) ** 2) / (2 * unit**2) + weights @ excess), -excess
+        z = best_response(weights / lengths)
+        gradient = (A @ z - b) / lengths / unit**2
+        return -float(np.sum((z - target) ** 2) / (2 * unit**2) + weights @ gradient), -gradient
 
     fit = minimize(
         negative_dual,
-        prices[rows] * lengths / unit,
+        prices[rows] * lengths,
         jac=True,
         method="L-BFGS-B",
-        bounds=[(0, None)] * len(rows),
-        options={"maxiter": 300, "maxcor": 30, "ftol": 0, "gtol": 1e-9},
+        bounds=Bounds(0, np.inf),
+        options={"maxiter": 200, "maxcor": 30, "ftol": 0, "gtol": 1e-9},
     )
-    polished = np.empty_like(x)
-    polished[order] = best_response(fit.x)
-    return polished
+    return best_response(fit.x / lengths)

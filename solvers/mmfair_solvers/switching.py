@@ -4,7 +4,6 @@ Step on a violated constraint if there is one, and otherwise on the objective. T
 average of the feasible iterates, and the constraint steps, summed, are a cut that proves its gap.
 """
 
-import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -13,9 +12,7 @@ import numpy as np
 from mmfair_solvers.oracles import Cut, FirstOrderOracle, Program, Result, Stop, Vector
 from mmfair_solvers.tracker import Tracker
 
-C = float(os.environ.get("C", 0.25))
-H = float(os.environ.get("H", 1))
-P = float(os.environ.get("P", 1))
+_ROUNDING = 1e-14
 
 
 class Step(NamedTuple):
@@ -101,22 +98,23 @@ def switching(program: Program, stop: Stop) -> Result:
     pass. Later iterates weigh more in the averages.
     """
     tracker = Tracker(program, stop, max_iter=50_000)
-    x = program.project(program.start)
-    limits = np.maximum(program.limits, np.finfo(float).tiny)
-    slack = (
-        C
-        * np.minimum(np.max(program.linearize(x).excess / (limits + 1e-12), initial=0), 1)
-        * limits
-    )
-    reach = H * float(np.linalg.norm(tracker.x - x))
-    sums, feasible_steps, due = _Averages(program), 0, 10
+    x = first = program.project(program.start)
+    overshoot = np.max(program.linearize(x).excess / (program.limits + _ROUNDING))
+    slack = np.clip(overshoot, 0, 1) * program.limits / 4
+    # Without curvature to go by, steps follow the distance at stake and the gradients' size.
+    reach = float(np.linalg.norm(tracker.x - x)) or 1.0
+    squares = float(np.sum(program.subgradient(tracker.x) ** 2)) or 1.0
+    sums, feasible_steps, due = _Averages(program), 1, 10
+    x = x if program.quadratic else tracker.x
 
     for k in tracker.steps("Switching"):
-        decay = 2 / (feasible_steps + 3) if program.quadratic else (feasible_steps + 1) ** -0.5
-        size = decay if program.quadratic else decay * reach
-        weight = (feasible_steps + 1.0) ** P
+        if program.quadratic:
+            size = decay = 2 / (feasible_steps + 2)
+        else:
+            size, decay = reach / (2 * squares**0.5), feasible_steps**-0.5
+        weight = float(feasible_steps) ** 2
         here = program.linearize(x)
-        if (here.excess > decay * slack).any():
+        if (here.excess > decay * slack + _ROUNDING).any():
             violations = np.maximum(here.excess, 0)
             cut = here.cut(violations)
             polyak = (violations @ violations) / (cut.slope @ cut.slope)
@@ -124,8 +122,10 @@ def switching(program: Program, stop: Stop) -> Result:
             x = program.project(x - polyak * cut.slope)
         else:
             sums.x, sums.weight = sums.x + weight * x, sums.weight + weight
-            x = program.project(x - size * program.subgradient(x))
-            feasible_steps += 1
+            gradient = program.subgradient(x)
+            x = program.project(x - size * gradient)
+            reach = max(reach, float(np.linalg.norm(x - first)))
+            squares, feasible_steps = squares + gradient @ gradient, feasible_steps + 1
         if k >= due:
             due = k + 10 + k // 10
             sums.review(tracker, x)

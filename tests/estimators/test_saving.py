@@ -1,0 +1,92 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mmfair as mf
+from mmfair.datasets import simulate_triplets
+from tests.estimators.people import METRIC, RULE, applicants, ratings_of
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+PEOPLE = applicants(200)
+X = PEOPLE.drop(columns="score")
+
+
+def fit(kind):
+    if kind == "repair":
+        return mf.MultifairRepair(RULE, mf.Ratings(ratings_of(PEOPLE), PEOPLE)).fit(PEOPLE)
+    if kind == "regressor":
+        return mf.MultifairRegressor(RULE, METRIC).fit(X, PEOPLE["score"])
+    if kind == "classifier":
+        return mf.MultifairClassifier(RULE, METRIC).fit(
+            X, np.where(PEOPLE["score"] > 0.5, "y", "n")
+        )
+    features = X[["age", "debt"]]
+    return mf.TripletMetric(1).fit(
+        features, simulate_triplets(np.diag([0, 1]), features, 300, random_state=0)
+    )
+
+
+def answers(model, people):
+    if isinstance(model, mf.TripletMetric):
+        features, sets = people[["age", "debt"]], mf.Subgroups(["sex"]).bind(people)
+        return np.r_[
+            model.transform(features).ravel(), mf.Distances.from_metric(sets, model, features).lower
+        ]
+    if isinstance(model, mf.MultifairClassifier):
+        return np.r_[model.predict_proba(people)[:, 1], model.predict(people) == "y"]
+    return model.predict(people)
+
+
+KINDS = pytest.mark.parametrize("kind", ["repair", "regressor", "classifier", "metric"])
+
+
+@KINDS
+def test_a_loaded_model_answers_exactly_as_before_and_holds_no_ids(kind, tmp_path):
+    model, people = fit(kind), applicants(50, seed=1)
+    mf.save(model, tmp_path / "model.json")
+    loaded = mf.load(tmp_path / "model.json")
+    assert answers(loaded, people).tolist() == answers(model, people).tolist()
+    assert "p0-" not in (tmp_path / "model.json").read_text()
+    mf.save(loaded, tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_text() == (tmp_path / "model.json").read_text()
+
+
+@KINDS
+def test_files_of_format_version_1_keep_opening(kind):
+    """These fixtures are what a release wrote. Never write them again: add others beside them."""
+    record = json.loads((FIXTURES / "v1-answers.json").read_text())
+    model = mf.load(FIXTURES / f"v1-{kind}.json")
+    assert answers(model, pd.DataFrame(record["people"])) == pytest.approx(record[kind])
+
+
+def test_a_repairs_file_does_not_grow_with_the_people(tmp_path):
+    mf.save(mf.MultifairRepair(RULE, METRIC, tol=1e-3).fit(applicants(30_000)), tmp_path / "r.json")
+    assert (tmp_path / "r.json").stat().st_size < 80_000
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda text: text[: len(text) // 2], "truncated"),
+        (lambda text: "", "truncated"),
+        (lambda text: "[1]", "not a model saved by mmfair"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"knots"', '"nots"'), "damaged: 'knots' is missing"),
+        (lambda text: text.replace('"starts": [0, ', '"starts": ['), "damaged"),
+        (lambda text: text.replace("MultifairRepair", "os.system"), "damaged"),
+    ],
+)
+def test_a_bad_file_gets_a_clear_error(spoil, message, tmp_path):
+    (tmp_path / "bad.json").write_text(spoil((FIXTURES / "v1-repair.json").read_text()))
+    with pytest.raises(ValueError, match=f"bad.json.*{message}"):
+        mf.load(tmp_path / "bad.json")
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path):
+    (tmp_path / "model.json").write_text("old")
+    with pytest.raises(ValueError, match="not fitted"):
+        mf.save(mf.MultifairRepair(RULE, METRIC), tmp_path / "model.json")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+import mmfair as mf
+from mmfair.datasets import simulate_ratings
+
+TAU = 0.02
+
+
+def planted(seed, shift, n=2000):
+    """Scores as far apart as the metric allows, but for a shift of the people with a, b and c."""
+    rng = np.random.default_rng(seed)
+    people = pd.DataFrame(rng.integers(2, size=(n, 6)), columns=list("abcdef"))
+    people["merit"] = merit = rng.random(n)
+    hidden = people[["a", "b", "c"]].all(axis=1).to_numpy()
+
+    def distance(i, j):
+        return 0.4 * abs(merit[i] - merit[j])
+
+    ratings = simulate_ratings(distance, 12_000, n=n, noise=0.15, random_state=rng)
+    return 0.2 + 0.4 * merit + shift * hidden, people, mf.Ratings(ratings, people), hidden
+
+
+def true_limits(sets, people, tau):
+    return sets.mean_gaps(0.4 * people["merit"]) + tau
+
+
+def names_the_conjunction(findings):
+    sides = [side for name in findings.to_frame().index for side in name.split(" ~ ")]
+    return any({"a=1", "b=1", "c=1"} <= set(side.split(" & ")) for side in sides)
+
+
+def test_a_conjunction_that_no_single_column_shows_is_found():
+    found, tau = 0, 0.06
+    for seed in range(20):
+        scores, people, ratings, _ = planted(seed, shift=0.25)
+        single = mf.Subgroups(list("abcdef")).bind(people)
+        assert np.all(single.mean_gaps(scores) <= true_limits(single, people, tau))
+        found += names_the_conjunction(
+            mf.search_audit(scores, people, ratings, tau, random_state=seed)
+        )
+    assert found >= 18
+
+
+def test_alarms_on_scores_at_the_very_limit_are_as_rare_as_stated():
+    alarms = 0
+    for seed in range(40):
+        scores, people, ratings, _ = planted(seed, shift=0, n=300)
+        alarms += mf.search_audit(
+            scores, people, ratings, 0, confidence=0.9, random_state=seed
+        ).found
+    assert alarms <= 4
+
+
+def test_a_rule_describes_exactly_its_set_and_its_bound_is_true():
+    scores, people, ratings, _ = planted(0, shift=0.25)
+    findings = mf.search_audit(scores, people, ratings, TAU)
+    for name, mask in findings.sets.groups.items():
+        query = (
+            name.replace("<=", " le ").replace("=", "==").replace(" le ", "<=").replace("&", "and")
+        )
+        assert mask.all() if name == "anyone" else mask.tolist() == people.eval(query).tolist()
+    excess = findings.sets.mean_gaps(scores) - true_limits(findings.sets, people, TAU)
+    assert np.all(
+        (findings.to_frame()["excess_lower"] > 0) & (findings.to_frame()["excess_lower"] < excess)
+    )
+
+
+def test_any_regressor_can_be_the_learner():
+    scores, people, ratings, _ = planted(1, shift=0.25)
+    learner = HistGradientBoostingRegressor(max_iter=30)
+    assert names_the_conjunction(mf.search_audit(scores, people, ratings, 0.06, learner=learner))
+
+
+def test_finding_nothing_claims_nothing():
+    scores, people, _, _ = planted(0, shift=0, n=200)
+    findings = mf.search_audit(scores, people, mf.Metric([[1.0]], ["merit"], 0.4), TAU)
+    assert (findings.found, findings.sets, len(findings.to_frame())) == (False, None, 0)
+    assert "does not prove" in repr(findings)
+
+
+@pytest.mark.filterwarnings("ignore::mmfair.FewRatingsWarning")
+@pytest.mark.parametrize("source", ["ratings", "metric"])
+def test_repair_goes_on_until_none_is_found(source):
+    scores, people, ratings, hidden = planted(2, shift=0.25, n=600)
+    similarity = ratings if source == "ratings" else mf.Metric([[1.0]], ["merit"], 0.4)
+    repair = mf.search_repair(scores, people, similarity, TAU, tol=1e-2)
+    assert repair.rounds[0].found
+    assert repair.status == "none found"
+    sets = repair.solution.problem.constraints[-1].sets
+    assert np.all(sets.mean_gaps(repair.scores) <= true_limits(sets, people, TAU))
+    assert repair.scores[hidden].mean() - repair.scores[~hidden].mean() < 0.15
+
+
+def test_a_repair_that_runs_out_of_rounds_says_so():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"town": rng.choice(list("abcdefgh"), 400), "x": rng.random(400)})
+    with pytest.warns(UserWarning, match="max_rounds"):
+        repair = mf.search_repair(
+            rng.random(400), people, mf.Metric([[1.0]], ["x"], 0.5), 0, max_rounds=1
+        )
+    assert repair.status == "round_limit"

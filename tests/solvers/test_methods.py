@@ -1,0 +1,58 @@
+from itertools import islice
+from types import SimpleNamespace
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import mmfair as mf
+from mmfair.model.coarsening import Coarsener
+from mmfair.model.free_program import FreeProgram
+from mmfair_solvers.cuts import CutPool, DenseCutPool
+from mmfair_solvers.polish import polish
+from mmfair_solvers.switching import algorithm_3_1
+from tests import brute
+
+
+def test_algorithm_3_1_takes_the_printed_steps():
+    # Minimise |w - 1| subject to w <= 0.5 + tau, with tau = 0.25, M = 1 and G = 2.
+    program = SimpleNamespace(start=np.array([1.0]), project=lambda w: w)
+    oracle = SimpleNamespace(
+        M=1.0,
+        G=2.0,
+        excess=lambda w: w - 0.75,
+        constraint_subgradient=lambda w, row: np.ones(1),
+        objective_subgradient=lambda w: np.sign(w - 1),
+    )
+    steps = list(islice(algorithm_3_1(program, oracle, 0.25), 6))
+    assert [step.x[0] for step in steps] == [1, 0.75, 0.5, 0.625, 0.75, 0.5]
+    assert [step.row for step in steps] == [0, 0, None, None, 0, None]
+
+
+@pytest.mark.parametrize("kind", [CutPool, DenseCutPool])
+@pytest.mark.parametrize("cuts", [3, 25])
+def test_projection_onto_cuts_agrees_with_cvxpy(kind, cuts):
+    rng = np.random.default_rng(0)
+    A, b, x = rng.normal(size=(cuts, 8)), rng.random(cuts), 3 * rng.normal(size=8)
+    pool, z = kind(8, cuts), cp.Variable(8)
+    pool.add(A, b, np.arange(cuts))
+    for _ in range(10):  # the sparse pool gets there from its last weights
+        projected = pool.project(x)
+    inside = A @ z <= b
+    cp.Problem(cp.Minimize(cp.sum_squares(z - x) / 2), [inside]).solve(solver="CLARABEL")
+    assert projected == pytest.approx(z.value, abs=1e-4)
+    assert pool.combined().prices == pytest.approx(inside.dual_value, abs=1e-3)
+
+
+def test_the_polish_finds_the_optimum_from_its_order_alone():
+    rng = np.random.default_rng(0)
+    y = np.sort(rng.random(12))
+    groups = {"all": np.ones(12, dtype=bool)}
+    problem = mf.Problem(
+        y, [mf.Multifair(mf.Comparisons.from_groups(groups), mf.Distances.known([0.02]), 0)]
+    )
+    points = Coarsener(problem).points(None)
+    program = FreeProgram(points.problem, points.links)
+    polished = polish(program, program.start / 2, program.start, np.ones(1))
+    best = brute.Case(problem, brute.list_pairs(groups), [0.02]).optimum()
+    assert program.objective(polished) * points.unit**2 == pytest.approx(best, rel=1e-5)
