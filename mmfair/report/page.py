@@ -5,7 +5,7 @@ import os
 import warnings
 from base64 import b64encode
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -66,15 +66,7 @@ def render_report(
             "priced": priced,
             "prices_plot": _pictures(partial(plot_prices, result), priced),
         }
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("mmfair.report", "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"number": _number, "percent": wording.percent, "count": wording.count}
-    return environment.get_template("report.html").render(content, first=ROWS, most=_MOST_ROWS)
+    return _template().render(content, first=ROWS, most=_MOST_ROWS)
 
 
 def write_report(
@@ -108,6 +100,19 @@ def write_report(
     page = render_report(result, title=title, notes=notes)
     with replacing(Path(path)) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("mmfair.report", "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": _number, "percent": wording.percent, "count": wording.count}
+    return environment.get_template("report.html")
 
 
 def _pictures(plot: Callable[..., Axes], rows: int) -> dict[str, str]:
