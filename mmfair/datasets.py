@@ -179,4 +179,4 @@ def parity_instance(bits: int = 4, *, random_state: Seed = 0) -> Instance:
         odd | {"reference": reference}, pairs=[(name, "reference") for name in odd]
     )
     people = pd.DataFrame(rows).add_prefix("bit").assign(reference=reference)
-    return Instance(people, 1.0 * reference, sets, lambda i, j: 1.0 * (near[i] != near[j]))
+    return Instance(people, reference.astype(float), sets, lambda i, j: 1.0 * (near[i] != near[j]))

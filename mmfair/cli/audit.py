@@ -8,7 +8,7 @@ import click
 import mmfair as mf
 from mmfair.cli import options
 from mmfair.cli.case import Case, columns, read_case
-from mmfair.cli.printing import counted, explain, legend, say, show, warn
+from mmfair.cli.printing import counted, legend, say, show
 from mmfair.cli.results import MOST_ROWS, STATUS, show_audit
 from mmfair.cli.table import header_key
 from mmfair.cli.writing import FAIR_SCORE, write_page, write_sheet
@@ -55,10 +55,6 @@ def _search(case: Case, names: list[str]) -> list[str]:
     left_out = {header_key(name) for name in (case.id_, case.score, FAIR_SCORE)}
     names = names or [name for name in case.table.names if header_key(name) not in left_out]
     people = case.people.join(columns(case.table, [n for n in names if n not in case.people]))
-    numbers = people[names].select_dtypes(float)
-    if unusable := list(numbers.columns[numbers.isna().any() & (numbers.nunique() > 1)]):
-        warn(f"The search leaves out numeric columns with blank cells: {', '.join(unusable)}.")
-        names = [name for name in names if name not in unusable]
     say("", f"Searching for unfair sets made from {', '.join(names)}...")
     findings = mf.search_audit(
         case.scores,
@@ -66,6 +62,7 @@ def _search(case: Case, names: list[str]) -> list[str]:
         case.similarity,
         case.fair.tau,
         columns=names,
+        matched_on=case.rule.matched_on,
         bounds=case.bounds,
         confidence=case.fair.distances.confidence,
     )
@@ -84,6 +81,4 @@ def _search(case: Case, names: list[str]) -> list[str]:
             "pairs": "how many confirmed it, none of which the search had seen",
         }
     )
-    if case.rule.matched_on:
-        explain("The search compares any two people: --matched-on does not apply to it.")
     return list(table.index)

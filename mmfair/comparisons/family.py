@@ -93,7 +93,7 @@ class Stacked:
         tables = [p.slopes(rising[(a <= rising) & (rising < b)] - a) for p, a, b in self._spans()]
         if all(map(sparse.issparse, tables)):
             return sparse.vstack(tables, "csr")[np.argsort(order)]
-        return np.vstack([t.toarray() if sparse.issparse(t) else t for t in tables])[
+        return np.vstack([t if isinstance(t, np.ndarray) else t.toarray() for t in tables])[
             np.argsort(order)
         ]
 

@@ -230,12 +230,14 @@ def group_products(
         first, second = np.triu_indices(len(groups))
     else:
         position = {name: row for row, name in enumerate(groups)}
-        for pair in pairs or [()]:
+        if len(pairs) == 0:
+            raise ValueError("pairs is empty. Name two groups, or leave it out to compare all.")
+        for pair in pairs:
             if isinstance(pair, str) or len(pair) != 2 or not set(pair) <= position.keys():
                 raise ValueError(f"pairs holds {pair!r}, not two of the groups {listing(groups)}.")
         first, second = np.array([[position[a], position[b]] for a, b in pairs]).T
-    names = tuple(f"{groups[a]} ~ {groups[b]}" for a, b in zip(first, second, strict=True))
-    labels = tuple(map(str, groups))
+    labels, ends = tuple(map(str, groups)), zip(first.tolist(), second.tolist(), strict=True)
+    names = tuple(f"{labels[a]} ~ {labels[b]}" for a, b in ends)
     return Comparisons(names, GroupProducts.build(labels, members, profile, stratum, first, second))
 
 

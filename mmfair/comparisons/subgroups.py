@@ -92,8 +92,8 @@ class Grouping:
         check_columns(people, "people", used)
         if people.empty:
             raise ValueError("people has no rows.")
-        edges = [_edges(people[column], rule) for column in used]
-        coded = [_conditions(people[c], e) for c, e in zip(rule.columns, edges, strict=False)]
+        edges = [range_edges(people[column], rule) for column in used]
+        coded = [conditions_on(people[c], e) for c, e in zip(rule.columns, edges, strict=False)]
         groups: list[tuple[str, ...]] = []
         for depth in range(1, min(rule.depth, len(coded)) + 1):
             for chosen in combinations(coded, depth):
@@ -111,7 +111,7 @@ class Grouping:
     def place(self, people: pd.DataFrame) -> Placement:
         used = [*self.columns, *self.matched_on]
         check_columns(people, "people", used)
-        coded = [_conditions(people[c], e) for c, e in zip(used, self.edges, strict=True)]
+        coded = [conditions_on(people[c], e) for c, e in zip(used, self.edges, strict=True)]
         grouped, matched = coded[: len(self.columns)], coded[len(self.columns) :]
         start = np.zeros(len(people), dtype=np.intp)
 
@@ -138,6 +138,14 @@ class Grouping:
         return group_products(self.names, placed.members, placed.profile, placed.stratum)
 
 
+def strata_of(rule: Subgroups, people: pd.DataFrame) -> Indices:
+    """A label for each person, on which people agree when the rule would pair them."""
+    check_columns(people, "people", rule.matched_on or ())
+    matched = [people[column] for column in rule.matched_on or ()]
+    codes = (conditions_on(column, range_edges(column, rule))[0] for column in matched)
+    return refine(np.zeros(len(people)), *codes)
+
+
 def _numbers(column: pd.Series) -> tuple[np.ndarray, Mask]:
     """The column as numbers, with NaN for blanks, and where it holds anything else."""
     numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
@@ -146,7 +154,8 @@ def _numbers(column: pd.Series) -> tuple[np.ndarray, Mask]:
     return numbers, other
 
 
-def _edges(column: pd.Series, rule: Subgroups) -> list[float]:
+def range_edges(column: pd.Series, rule: Subgroups) -> list[float]:
+    """Where a column is cut. Empty unless it holds many different numbers."""
     kind = pd.api.types.infer_dtype(column, skipna=True)
     if kind not in ("integer", "floating", "mixed-integer-float", "decimal"):
         return []
@@ -159,7 +168,7 @@ def _edges(column: pd.Series, rule: Subgroups) -> list[float]:
     return np.unique(np.minimum(edges, values[values < values.max()].max())).tolist()
 
 
-def _conditions(column: pd.Series, edges: Sequence[float]) -> tuple[Indices, list[str]]:
+def conditions_on(column: pd.Series, edges: Sequence[float]) -> tuple[Indices, list[str]]:
     """Each person's level in one column, and each level as a condition on it."""
     name, where = column.name, f'people["{column.name}"]'
     if not edges:

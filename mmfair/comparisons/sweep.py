@@ -55,7 +55,7 @@ class Layout:
         return paired_sums(self.members * self.cell_counts, self.members, first, second) / 2
 
 
-def paired_sums(U: Matrix, V: Matrix, first: Indices, second: Indices) -> Vector:
+def paired_sums(U: Matrix, V: Matrix | Mask, first: Indices, second: Indices) -> Vector:
     """``U[first[s]] @ V[second[s]] + U[second[s]] @ V[first[s]]`` for each set ``s``."""
     if len(U) ** 2 > 40 * len(first):  # so few of the products are wanted that BLAS would lose
         return (U[first] * V[second] + U[second] * V[first]).sum(axis=1)

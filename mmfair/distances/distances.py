@@ -122,7 +122,7 @@ class Distances:
         check_choice(method, "method", LOWER_BOUNDS)
         draws = Draws.read(ratings, sets.n, max_distance)
         live = sets.sizes > 0
-        alpha = (1 - confidence) / max(np.count_nonzero(live), 1)
+        alpha = (1 - confidence) / max(int(live.sum()), 1)
 
         rows, uncovered = [], np.zeros(len(sets), dtype=bool)
         for row, sample in enumerate(draws.samples(sets._family)):

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import as_number, check_choice, check_columns, listing, refuse_rows
+from mmfair._checks import Indices, as_number, check_choice, check_columns, listing, refuse_rows
 from mmfair.comparisons.sets import Comparisons
 from mmfair.distances.confidence import LOWER_BOUNDS
 from mmfair.distances.distances import Distances
@@ -77,8 +77,12 @@ class Ratings:
         top = self.max_distance or width
         return Distances.from_ratings(sets, self._table, top, self.confidence, self.method)
 
-    def _draws(self, people: pd.DataFrame, width: float, rng: np.random.Generator) -> Draws:
-        return Draws.read(self._table, len(people), self.max_distance or width)
+    def _draws(
+        self, strata: Indices, people: pd.DataFrame, width: float, rng: np.random.Generator
+    ) -> Draws:
+        """The rated pairs whose two people share a stratum."""
+        matched = strata[self._table["left"]] == strata[self._table["right"]]
+        return Draws.read(self._table[matched], len(people), self.max_distance or width)
 
     def _split(self, parts: int, people: pd.DataFrame, rng: np.random.Generator) -> list[Self]:
         """Independent shares of the ratings, by row position in ``people``."""
@@ -152,8 +156,10 @@ class Metric:
             confidence=self.confidence,
         )
 
-    def _draws(self, people: pd.DataFrame, width: float, rng: np.random.Generator) -> Draws:
-        everyone = Comparisons.from_groups({"all": np.ones(len(people), dtype=bool)})
+    def _draws(
+        self, strata: Indices, people: pd.DataFrame, width: float, rng: np.random.Generator
+    ) -> Draws:
+        everyone = Comparisons.from_groups({"all": np.ones(len(people), dtype=bool)}, strata)
         pairs = everyone.sample("all ~ all", _DRAWN_PAIRS, random_state=rng)
         distances = as_space(self.metric, self._features(people)).distances(pairs)
         return Draws(pairs, np.minimum(self.lipschitz * distances, width))

@@ -71,7 +71,8 @@ class _MultifairLinear(BaseEstimator):
         problem = Problem(targets, [with_margin(fair, self.margin)], self.loss, bounds, hypothesis)
         self.solution_ = found = solve(problem, self.solver, self.tol)
         self.features_, self._columns, self._bounds = features, columns, bounds
-        self.coef_, self.intercept_, self.prices_ = found.coef, found.intercept, found.prices
+        self.coef_, self.intercept_ = np.array(found.coef), found.intercept or 0.0
+        self.prices_ = found.prices
 
     def _scores(self, X: Any) -> Vector:
         check_is_fitted(self)

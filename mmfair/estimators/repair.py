@@ -129,8 +129,9 @@ class MultifairRepair(BaseEstimator):
         if (stratum < 0).any():
             unseen = [name for name, at in zip(placed.strata, stratum, strict=True) if at < 0]
             raise ValueError(
-                f"Nobody with {listing(unseen)} was fitted, so there is nobody to compare such "
-                "people with. Fit on people who include them, or match on fewer columns."
+                f"people, row {np.argmax(stratum[placed.stratum] < 0)}: nobody with "
+                f"{listing(unseen)} was fitted, so there is nobody to compare such people with. "
+                "Fit on people who include them, or match on fewer columns."
             )
         if placed.unseen:
             warnings.warn(
@@ -173,6 +174,7 @@ class MultifairRepair(BaseEstimator):
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         settings = state["settings"] | {"bounds": as_bounds(state["settings"]["bounds"])}
+        settings["tau"] = as_number(settings["tau"], "tau")
         repair = cls(Subgroups(**state["rule"]), None, **settings, **state["options"])
         grouping, known = Grouping(**state["grouping"]), Distances(**state["distances"])
         rule = PriceRule.checked(len(grouping.groups), **state["price_rule"])

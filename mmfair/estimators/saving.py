@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from mmfair._checks import listing
 from mmfair._files import replacing
@@ -82,4 +83,4 @@ def _plain(value: Any) -> Any:
     if not hasattr(value, "tolist"):
         raise TypeError(f"{value!r} cannot be saved. Use text or numbers as names and labels.")
     array = np.asarray(value)
-    return (np.where(np.isnan(array), None, array) if array.dtype.kind == "f" else array).tolist()
+    return np.ma.masked_array(array, pd.isna(array)).tolist()

@@ -42,7 +42,7 @@ def solve_exactly(program: ScoreProgram, stop: Stop, backend: str) -> Result:
 
     if model.scores.value is not None and np.isfinite(model.scores.value).all():
         if isinstance(program, LinearProgram) and model.coef is not None:
-            tracker.offer(program.R @ np.r_[model.intercept.value, model.coef.value])
+            tracker.offer(program.R @ np.r_[0.0, model.coef.value])  # restoring sets the intercept
         else:
             tracker.offer(program.nearest(model.scores.value))
         cuts = [form.cut().scaled(1 / factor) for form in model._forms]

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import null_space
-from scipy.optimize import linprog, lsq_linear
+from scipy.optimize import Bounds, linprog, lsq_linear, minimize
 
 from mmfair._checks import Matrix, Vector
 from mmfair.model.hypotheses import Linear
@@ -12,6 +12,8 @@ from mmfair.model.problem import Problem, unchecked_problem
 from mmfair.model.program import ScoreProgram, best_multiple
 from mmfair.model.restoring import Links, limit_floor, means_within
 from mmfair_solvers.oracles import Cut
+
+_MOST_FOR_LP = 10_000  # people
 
 
 class LinearProgram(ScoreProgram):
@@ -115,8 +117,10 @@ class LinearProgram(ScoreProgram):
             inside = bool((self.project(self.start) == self.start).all())
             cut = cut.scaled(best_multiple(self.start, cut)) if inside else cut
             u = loss.subgradient(self.scores(self.project(self.start - cut.slope)), y)
-        else:
+        elif len(y) <= _MOST_FOR_LP:
             u = self._best_slopes(cut.slope @ self.R)
+        else:
+            u = self._smoothed_slopes(cut.slope @ self.R)
         gradient = (shares * u) @ self.Z + cut.slope @ self.R
         bound = -shares @ loss.conjugate(u, y, self.reach) - np.abs(gradient) @ self.box
         bound -= cut.offset
@@ -135,3 +139,28 @@ class LinearProgram(ScoreProgram):
             options={"presolve": False},
         )
         return np.clip(fit.x[: len(y)], below, above) if fit.success else np.zeros(len(y))
+
+    def _smoothed_slopes(self, pull: Vector) -> Vector:
+        """Nearly as good and much quicker: the slopes at the optimum with rounded kinks."""
+        problem, Z = self.problem, self.Z
+        loss, y = problem._loss, problem.targets
+
+        def envelope(theta: Vector, step: float) -> tuple[float, Vector, Vector]:
+            scores = Z @ theta
+            near = loss.prox(scores, y, step)
+            u = (scores - near) / step
+            value = problem._mean_loss(near) + step * np.mean(u**2) / 2 + pull @ theta
+            return value, u @ Z / len(y) + pull, u
+
+        theta = np.clip(self.R_inverse @ self.start, -self.box, self.box)
+        for step in (0.1, 0.01):
+            theta = minimize(
+                lambda theta, step: envelope(theta, step)[:2],
+                theta,
+                args=(step,),
+                jac=True,
+                method="L-BFGS-B",
+                bounds=Bounds(-self.box, self.box),
+                options={"maxiter": 300, "maxcor": 50, "ftol": 0, "gtol": 1e-10},
+            ).x
+        return envelope(theta, step)[2]

@@ -46,7 +46,7 @@ class _OnPairs(Constraint):
 
     def _check(self, n: int) -> None:
         problem = f"must be row positions, from 0 to {n - 1}."
-        refuse_rows((self.pairs >= n).any(axis=1), "pairs", self.pairs, problem)
+        refuse_rows(self.pairs.max(axis=1) >= n, "pairs", self.pairs, problem)
 
     def _listing_cost(self) -> tuple[float, float]:
         return len(self.pairs), len(self.pairs)

@@ -182,7 +182,8 @@ class Problem:
             others = '"switching"' if self.hypothesis else '"cutting-plane" or "switching"'
             raise UnsupportedProblem(
                 f"The cvxpy model would list up to {pairs:,.0f} pairs, with {weights:,.0f} places "
-                f"in sets. The limits are {MAX_PAIRS:,} and {MAX_WEIGHTS:,}. Use the solver {others}."
+                f"in sets. The limits are {MAX_PAIRS:,} and {MAX_WEIGHTS:,}. "
+                f"Use the solver {others}."
             )
 
 

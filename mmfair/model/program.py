@@ -85,5 +85,5 @@ class Linearization:
 
 def best_multiple(start: Vector, cut: Cut) -> float:
     """The ``t >= 0`` that maximises the minimum of ``½ |x - start|² + t (slope @ x - offset)``."""
-    length = cut.slope @ cut.slope
+    length = float(cut.slope @ cut.slope)
     return max(float(cut.slope @ start - cut.offset), 0.0) / length if length > 0 else 0.0

@@ -120,7 +120,7 @@ class _Run:
         return self._judged(hypothesis.X @ coef + intercept, frozen(coef), intercept)
 
     def free(self) -> Solution:
-        """Solve on merged points, lift to everyone, and refine the points if the gap is too wide."""
+        """Solve on merged points, lift to everyone, and refine if the gap is too wide."""
         problem, y, tol = self.problem, self.problem.targets, self.stop.tol
         coarsener = Coarsener(problem)
         bins = int(4 / tol**0.5) if self.method.coarsens and len(y) > _WORTH_COARSENING else 0

@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmfair._checks import (
+    Indices,
     Seed,
     Vector,
     as_bounds,
@@ -20,10 +21,12 @@ from mmfair._checks import (
     check_within,
 )
 from mmfair.comparisons.sets import Comparisons
+from mmfair.comparisons.subgroups import Subgroups, strata_of
 from mmfair.distances.confidence import betting_lower
 from mmfair.distances.ratings import Draws
 from mmfair.distances.similarity import Similarity, check_similarity
-from mmfair.search.regions import Features, Region, candidates
+from mmfair.search.features import Features
+from mmfair.search.regions import Region, candidates
 
 _FEWEST_PAIRS = 30  # at each stage
 _COLUMNS = ["gap", "distance", "excess", "excess_lower", "pairs_checked", "share"]
@@ -72,6 +75,7 @@ class Search:
 
     people: pd.DataFrame
     features: Features
+    strata: Indices
     shares: Sequence[Similarity]
     tau: float
     bounds: tuple[float, float]
@@ -86,6 +90,7 @@ class Search:
         similarity: Similarity,
         tau: float,
         columns: Sequence[str] | None,
+        matched_on: Sequence[str] | None,
         learner: Any,
         bounds: ArrayLike,
         confidence: float,
@@ -106,6 +111,7 @@ class Search:
         return cls(
             people,
             Features.of(people[columns]),
+            strata_of(Subgroups(columns, matched_on=matched_on), people),
             similarity._split(parts, people, rng),
             as_number(tau, "tau"),
             as_bounds(bounds),
@@ -119,16 +125,20 @@ class Search:
         return self.bounds[1] - self.bounds[0]
 
     def run(self, scores: Vector) -> Findings:
-        seen, unseen = (s._draws(self.people, self.width, self.rng) for s in self.shares[:2])
-        if len(unseen.values) < _FEWEST_PAIRS:
-            raise ValueError(f"A search needs at least {_FEWEST_PAIRS * len(self.shares)} ratings.")
+        seen, unseen = (
+            s._draws(self.strata, self.people, self.width, self.rng) for s in self.shares[:2]
+        )
+        if min(len(seen.values), len(unseen.values)) < _FEWEST_PAIRS:
+            raise ValueError(
+                f"A search needs about {_FEWEST_PAIRS * len(self.shares)} ratings or more, of "
+                "pairs that may be compared."
+            )
         # The scale of the weights is fixed on the pairs seen, before any pair that confirms.
         rarest = 1.0 if seen.probability is None else seen.probability.min()
         v = _gaps(scores, seen) - seen.values - self.tau
         seed = int(self.rng.integers(2**31))
-        regions = candidates(
-            self.features, seen.pairs, v, _weights(seen, rarest), self.learner, seed
-        )
+        pairs = np.take_along_axis(seen.pairs, np.argsort(-scores[seen.pairs], axis=1), axis=1)
+        regions = candidates(self.features, pairs, v, _weights(seen, rarest), self.learner, seed)
 
         gaps, rows, sets = _gaps(scores, unseen), {}, {}
         top = getattr(self.shares[1], "max_distance", None) or self.width
@@ -138,7 +148,7 @@ class Search:
             alpha = (1 - self.confidence) / len(regions)
             lower = betting_lower(gap - distance + top, w, alpha) - top - self.tau
             if lower > 0:
-                sets[region.name] = _as_set(region)
+                sets[region.name] = _as_set(region, self.strata)
                 means = w @ gap / w.sum(), w @ distance / w.sum()
                 excess, share = means[0] - means[1] - self.tau, sets[region.name].shares[0]
                 rows[region.name] = (*means, excess, lower, len(w), share)
@@ -154,6 +164,7 @@ def search_audit(
     tau: float,
     *,
     columns: Sequence[str] | None = None,
+    matched_on: Sequence[str] | None = None,
     learner: Any = None,
     bounds: ArrayLike = (0, 1),
     confidence: float = 0.95,
@@ -173,6 +184,8 @@ def search_audit(
         Half of the ratings are learned from, and half confirm. A metric is taken as exact.
     columns : list of str, optional
         Those that rules may use. By default all, so leave out ids and the scores themselves.
+    matched_on : list of str, optional
+        Only people who agree on these columns are paired, as in `Subgroups`.
     learner : scikit-learn regressor, optional
         By default a shallow tree. The rules for any other come from a tree that imitates it.
 
@@ -185,7 +198,16 @@ def search_audit(
     ['town=north ~ town=south']
     """
     search = Search.prepare(
-        people, similarity, tau, columns, learner, bounds, confidence, random_state, parts=2
+        people,
+        similarity,
+        tau,
+        columns,
+        matched_on,
+        learner,
+        bounds,
+        confidence,
+        random_state,
+        parts=2,
     )
     f = as_vector(scores, "scores", len(people))
     check_within(f, "scores", search.bounds)
@@ -202,6 +224,6 @@ def _weights(draws: Draws, rarest: float) -> Vector:
     return np.minimum(rarest / draws.probability, 1)
 
 
-def _as_set(region: Region) -> Comparisons:
+def _as_set(region: Region, strata: Indices) -> Comparisons:
     groups = dict(zip(region.groups, (region.first, region.second), strict=True))
-    return Comparisons.from_groups(groups, pairs=[region.groups])
+    return Comparisons.from_groups(groups, strata, pairs=[region.groups])

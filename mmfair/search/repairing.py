@@ -56,6 +56,7 @@ def search_repair(
     *,
     constraints: Iterable[Constraint] = (),
     columns: Sequence[str] | None = None,
+    matched_on: Sequence[str] | None = None,
     learner: Any = None,
     loss: str = "squared",
     bounds: ArrayLike = (0, 1),
@@ -88,7 +89,16 @@ def search_repair(
     (array([0.525, 0.475]), 'none found')
     """
     search = Search.prepare(
-        people, similarity, tau, columns, learner, bounds, confidence, random_state, parts=3
+        people,
+        similarity,
+        tau,
+        columns,
+        matched_on,
+        learner,
+        bounds,
+        confidence,
+        random_state,
+        parts=3,
     )
     targets, named = as_vector(scores, "scores", len(people)), list(constraints)
     check_within(targets, "scores", search.bounds)

@@ -125,7 +125,7 @@ def switching(program: Program, stop: Stop) -> Result:
             gradient = program.subgradient(x)
             x = program.project(x - size * gradient)
             reach = max(reach, float(np.linalg.norm(x - first)))
-            squares, feasible_steps = squares + gradient @ gradient, feasible_steps + 1
+            squares, feasible_steps = squares + float(gradient @ gradient), feasible_steps + 1
         if k >= due:
             due = k + 10 + k // 10
             sums.review(tracker, x)

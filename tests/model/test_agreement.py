@@ -110,8 +110,13 @@ def test_every_hypothesis_and_constraint_reaches_the_optimum(kind, linear, solve
 @pytest.mark.filterwarnings("ignore::mmfair.NotOptimalWarning")
 @pytest.mark.parametrize(
     ("kind", "linear", "variant"),
-    [("multi", True, "paper"), ("multi", True, "stochastic"), ("strong", True, "stochastic"), ("multi", False, "paper")],
-)  # fmt: skip
+    [
+        ("multi", True, "paper"),
+        ("multi", True, "stochastic"),
+        ("strong", True, "stochastic"),
+        ("multi", False, "paper"),
+    ],
+)
 def test_algorithm_3_1_gets_close_with_a_true_bound(kind, linear, variant):
     problem, best, _ = eighty_people(kind, "squared", linear)
     solution = mf.solve(problem, "switching", 1e-2, variant=variant, max_iter=6000)

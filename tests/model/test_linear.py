@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import mmfair as mf
+from mmfair.model import linear_program
 from mmfair.model.first_order import SampledOracle
 from mmfair.model.linear_program import LinearProgram
 from tests import brute
@@ -36,9 +37,14 @@ def test_a_features_units_change_only_its_coefficient(solver, factor):
 @pytest.mark.parametrize("loss", ["squared", "absolute"])
 @pytest.mark.parametrize(
     "X",
-    [np.c_[features(), np.full(20, 0.1)], np.c_[features(), features()], features(30), np.ones((20, 1))],
+    [
+        np.c_[features(), np.full(20, 0.1)],
+        np.c_[features(), features()],
+        features(30),
+        np.ones((20, 1)),
+    ],
     ids=["constant column", "repeated columns", "wide", "no information"],
-)  # fmt: skip
+)
 def test_degenerate_features_still_give_a_proven_answer(solver, loss, X):
     case, problem = linear_case(X, 2.0, loss=loss)
     solution, best = mf.solve(problem, solver, 5e-2), case.optimum(X=X, max_coef=2.0)
@@ -61,3 +67,12 @@ def test_sampled_subgradients_average_to_the_exact_ones():
     assert sampled == pytest.approx(exact.slopes(np.array([1]))[0], abs=0.15)
     sampled = np.mean([oracle.objective_subgradient(x) for _ in range(4000)], axis=0)
     assert sampled == pytest.approx(program.subgradient(x), abs=0.05)
+
+
+@pytest.mark.parametrize("loss", ["absolute", "hinge"])
+def test_the_quick_bound_for_many_people_is_true_and_close(loss, monkeypatch):
+    monkeypatch.setattr(linear_program, "_MOST_FOR_LP", 0)
+    case, problem = linear_case(features(), 2.0, loss=loss)
+    solution = mf.solve(problem, "cvxpy", 2e-2)
+    assert solution.status == "optimal"
+    assert solution.lower_bound <= case.optimum(X=features(), max_coef=2.0) + 1e-8

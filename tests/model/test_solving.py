@@ -162,8 +162,12 @@ def test_history_closes_in_and_progress_is_shown_only_on_request(solver, capsys)
 
 @pytest.mark.parametrize(
     ("solver", "loss", "tol"),
-    [("cutting-plane", "squared", 1e-3), ("cutting-plane", "absolute", 1e-2), ("switching", "squared", 1e-2)],
-)  # fmt: skip
+    [
+        ("cutting-plane", "squared", 1e-3),
+        ("cutting-plane", "absolute", 1e-2),
+        ("switching", "squared", 1e-2),
+    ],
+)
 def test_coarsened_solves_bracket_the_uncoarsened_optimum(solver, loss, tol, monkeypatch):
     problem, columns = brute.column_problem(6000, loss=loss)
     coarse = mf.solve(problem, solver, tol)

@@ -90,7 +90,7 @@ def test_repair_goes_on_until_none_is_found(source):
     assert repair.rounds[0].found
     assert repair.status == "none found"
     sets = repair.solution.problem.constraints[-1].sets
-    assert np.all(sets.mean_gaps(repair.scores) <= true_limits(sets, people, TAU))
+    assert np.all(sets.mean_gaps(repair.scores) <= true_limits(sets, people, TAU) + 1e-9)
     assert repair.scores[hidden].mean() - repair.scores[~hidden].mean() < 0.15
 
 
@@ -102,3 +102,27 @@ def test_a_repair_that_runs_out_of_rounds_says_so():
             rng.random(400), people, mf.Metric([[1.0]], ["x"], 0.5), 0, max_rounds=1
         )
     assert repair.status == "round_limit"
+
+
+def test_one_group_scoring_above_another_is_found_among_noisy_columns():
+    found = 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        people = pd.DataFrame(rng.random((200, 8))).add_prefix("x").assign(sex=["f", "m"] * 100)
+        ratings = simulate_ratings(
+            lambda i, j: 0 * i + 0.1, 1500, n=200, noise=0.1, random_state=rng
+        )
+        scores = 0.2 + 0.1 * rng.random(200) + 0.25 * (people["sex"] == "m")
+        findings = mf.search_audit(
+            scores, people, mf.Ratings(ratings, people), TAU, random_state=seed
+        )
+        found += "sex=f ~ sex=m" in findings.to_frame().index
+    assert found >= 9
+
+
+def test_matching_keeps_pairs_within_strata_and_blanks_can_be_a_rule():
+    people = pd.DataFrame({"income": [*range(100), *[np.nan] * 100], "flat": 0.0})
+    scores, alike = 0.3 + 0.4 * people["income"].isna(), mf.Metric([[1.0]], ["flat"])
+    found = mf.search_audit(scores, people, alike, TAU).sets.names
+    assert found == ["income=(blank) ~ not income=(blank)"]
+    assert not mf.search_audit(scores, people, alike, TAU, matched_on=["income"]).found

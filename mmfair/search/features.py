@@ -1,0 +1,56 @@
+"""People's columns as numbers for a learner, and boxes over those numbers as words."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from mmfair._checks import Matrix, Vector, as_vector
+from mmfair.comparisons.subgroups import Subgroups, conditions_on, range_edges
+
+_MOST_LEVELS = 30  # of a text column; rarer values are not split on
+
+
+@dataclass(frozen=True)
+class Features:
+    """A numeric column stays as it is. Any other, or one with blanks, becomes indicators."""
+
+    values: Matrix
+    names: list[tuple[str, str | None]]
+    """The column and, for an indicator, its condition, such as ``sex=female``."""
+
+    @classmethod
+    def of(cls, people: pd.DataFrame) -> "Features":
+        columns: dict[tuple[str, str | None], np.ndarray] = {}
+        for name, column in people.items():
+            numeric = pd.api.types.is_numeric_dtype(column) and column.notna().all()
+            if numeric and column.nunique() > 2:
+                columns[name, None] = as_vector(column, f'people["{name}"]')
+                continue
+            codes, conditions = conditions_on(column, range_edges(column, Subgroups([name])))
+            for level in np.sort(pd.Series(codes).value_counts().index[:_MOST_LEVELS]):
+                columns[name, conditions[level]] = codes == level
+        return cls(np.column_stack(list(columns.values())).astype(float), list(columns))
+
+    @cached_property
+    def ranks(self) -> NDArray[np.float32]:
+        """Trees work in single precision, which ranks survive at any scale."""
+        return pd.DataFrame(self.values).rank(method="dense").to_numpy(np.float32)
+
+    def describe(self, low: Vector, high: Vector) -> str:
+        """The people with ``low < values <= high``."""
+        conditions, settled = [], {self.names[k][0] for k in np.flatnonzero(np.isfinite(low))}
+        for k in np.flatnonzero(np.isfinite(low) | np.isfinite(high)):
+            name, condition = self.names[k]
+            a, b = (repr(float(end)).removesuffix(".0") for end in (low[k], high[k]))
+            if condition is None:
+                between = f"{name}<={b}" if a == "-inf" else f"{a}<{name}<={b}"
+                conditions.append(f"{name}>{a}" if b == "inf" else between)
+            elif np.isfinite(low[k]):
+                conditions.append(condition)
+            elif name not in settled:
+                others = [c for column, c in self.names if column == name and c != condition]
+                conditions.append(str(others[0]) if len(others) == 1 else f"not {condition}")
+        return " & ".join(conditions) or "anyone"
