@@ -37,6 +37,6 @@ def trial(seed):
 if __name__ == "__main__":
     print((sum(trial(seed) for seed in range(20)) / 20).round(3).to_string())
     X, K = simulate_features(10**6, 20, random_state=0), simulate_metric(20, 3, random_state=1)
-    start = time.perf_counter()
+    start = time.process_time()
     plan_triplets(K, X, budget=5_000, random_state=2)
-    print(f"5,000 questions for a million people: {time.perf_counter() - start:.1f} s")
+    print(f"5,000 questions for a million people: {time.process_time() - start:.1f} s")

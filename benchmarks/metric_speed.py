@@ -1,4 +1,4 @@
-"""Time and memory of a fit, against scikit-learn's logistic regression on lifted features.
+"""CPU time and memory of a fit, against scikit-learn's logistic regression on lifted features.
 
 python benchmarks/metric_speed.py
 """
@@ -35,9 +35,9 @@ def measure(label, fit, n, p, m):
     triplets = simulate_triplets(K, X, m, random_state=2)
     times = []
     for _ in range(3):
-        start = time.perf_counter()
+        start = time.process_time()
         error = np.linalg.norm(fit(X, triplets) - K) / np.linalg.norm(K)
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     tracemalloc.start()
     fit(X, triplets)
     megabytes = tracemalloc.get_traced_memory()[1] / 1e6

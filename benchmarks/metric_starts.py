@@ -17,9 +17,9 @@ def trial(m, seed):
     X, K = simulate_features(200, 20, random_state=rng), simulate_metric(20, 3, random_state=rng)
     triplets = simulate_triplets(K, X, m, random_state=rng)
     for init in "psd", "psd-logistic", "spectral", "random":
-        began = time.perf_counter()
+        began = time.process_time()
         metric = TripletMetric(3, init=init, random_state=rng).fit(X, triplets)
-        seconds = time.perf_counter() - began
+        seconds = time.process_time() - began
         first, last = (
             np.linalg.norm(A.T @ A - K) / np.linalg.norm(K) for A in metric.path_[[0, -1]]
         )
