@@ -35,6 +35,7 @@ def smoother(X, scores):
     from inFairness.distances import SquaredEuclideanDistance
     from inFairness.postprocessing import GraphLaplacianIF
 
+    torch.set_flush_denormal(True)  # far pairs' weights underflow, which would slow it unfairly
     distance = SquaredEuclideanDistance()
     distance.fit(num_dims=X.shape[1])
     tool = GraphLaplacianIF(distance, is_output_probas=False)
@@ -69,8 +70,9 @@ def measure(data, n, setting):
     else:
         seconds, repaired = timed(lambda: mf.solve(problem_of(X, scores, sets)).scores)
     megabytes, verdict = peak_megabytes() - before, problem_of(X, scores, sets).evaluate(repaired)
+    name = "Laplacian" if setting else "mmfair"
     print(
-        f"n={n:<7,} {'Laplacian' if setting else 'mmfair':9} {seconds:6.2f} s {megabytes:6.0f} MB  "
+        f"n={n:<7,} {name:9} {seconds:6.2f} s {megabytes:6.0f} MB  "
         f"loss {verdict.loss:.2e}  worst excess {verdict.excess.max():+.0e}",
         flush=True,
     )

@@ -19,6 +19,7 @@ from scipy import sparse
 from mmfair._checks import Indices, Mask, Matrix, Vector
 
 _CHUNK = 50_000  # entries in a (groups, people) table that stays in the processor's cache
+_LARGE = 100_000  # scores
 _KEPT = 4_000_000  # up to this many entries, the counts are kept for the subgradients
 
 
@@ -63,6 +64,20 @@ def paired_sums(U: Matrix, V: Matrix | Mask, first: Indices, second: Indices) ->
     return products[first, second] + products[second, first]
 
 
+def _argsort(scores: Vector) -> Indices:
+    """Exact, and several times quicker than ``np.argsort`` once the scores outgrow the cache.
+
+    A plain sort of integers, each a rounded score followed by its position, gives nearly the
+    order. A stable sort, which is quick on nearly sorted input, finishes it.
+    """
+    if len(scores) < _LARGE:
+        return np.argsort(scores)
+    bits = len(scores).bit_length()
+    rounded = (scores - scores.min()) / (np.ptp(scores) or 1) * 2.0 ** (62 - bits)
+    nearly = np.sort(rounded.astype(np.int64) << bits | np.arange(len(scores))) & (2**bits - 1)
+    return nearly[np.argsort(scores[nearly], kind="stable")]
+
+
 class _Counts(NamedTuple):
     """Groups by people, for a run of positions in the sorted order."""
 
@@ -79,7 +94,7 @@ class Sweep:
         self, layout: Layout, first: Indices, second: Indices, scale: Vector, scores: Vector
     ) -> None:
         self.layout, self.first, self.second, self.scale = layout, first, second, scale
-        self.order = np.argsort(scores)
+        self.order = _argsort(scores)
         if (strata := layout.totals.shape[1]) > 1:
             small = layout.stratum.astype(np.min_scalar_type(strata))  # small integers sort in O(n)
             self.order = self.order[np.argsort(small[layout.cell[self.order]], kind="stable")]

@@ -35,7 +35,7 @@ class TripletMetric(FittedMetric):
     Parameters
     ----------
     rank : int or "auto"
-        The rank of K. ``"auto"`` chooses it on a held-out fifth of the questions.
+        The rank of K. ``"auto"`` chooses it on held-out questions.
     init : {"psd", "psd-logistic", "spectral", "random"} or array of shape (rank, p)
         The start: the quadratic or the logistic PSD relaxation (see `to_cvxpy`), Rank
         Centrality, a random factor, or given components.
@@ -121,12 +121,12 @@ class TripletMetric(FittedMetric):
         penalty = self._penalty(answers)
         rng = np.random.default_rng(self.random_state)
 
-        rank, self.rank_losses_ = self._choose_rank(answers, rng)
         if isinstance(self.init, str):
             start = self._start(answers, self.init, rng)
         else:
             points = (given.people - given.people.mean(axis=0)) @ as_matrix(self.init, "init").T
             start = np.linalg.lstsq(answers.people, points)[0]
+        rank, self.rank_losses_ = self._choose_rank(answers, start, rng)
         start = refinement.leading_columns(start, rank, rng if self.refine else None)
         descent = self._refine(Likelihood(answers, penalty), start)
 
@@ -179,7 +179,9 @@ class TripletMetric(FittedMetric):
         auto = PENALTY_PER_DIRECTION * answers.people.shape[1]
         return auto if self.penalty == "auto" else float(self.penalty)
 
-    def _choose_rank(self, answers: Answers, rng: np.random.Generator) -> tuple[int, pd.Series]:
+    def _choose_rank(
+        self, answers: Answers, start: Matrix, rng: np.random.Generator
+    ) -> tuple[int, pd.Series]:
         untried = pd.Series(name="held_out_loss", dtype=float).rename_axis("rank")
         if self.rank != "auto":
             return int(self.rank), untried
@@ -187,10 +189,7 @@ class TripletMetric(FittedMetric):
             return len(np.asarray(self.init)), untried
         if len(answers) < 25:  # too few to hold any out, so only the penalty limits the rank
             return min(len(answers), answers.people.shape[1]), untried
-        out = rng.permutation(len(answers)) % 5 == 0
-        fitting, held_out = answers[np.flatnonzero(~out)], answers[np.flatnonzero(out)]
-        start = self._start(fitting, "random" if self.init == "random" else "psd", rng)
-        losses = refinement.held_out_losses(fitting, held_out, start, self._penalty(answers), rng)
+        losses = refinement.held_out_losses(answers, start, self._penalty(answers), rng)
         return refinement.best_rank(losses), losses
 
     def _start(self, answers: Answers, init: str, rng: np.random.Generator) -> Matrix:

@@ -12,6 +12,7 @@ from mmfair.metric.likelihood import Likelihood, margins
 from mmfair_solvers.factored import Descent, quasi_newton
 
 REPLICATES = 100
+_ENOUGH_QUESTIONS = 100_000  # for one fold to rank the ranks
 
 
 def leading_columns(start: Matrix, rank: int, rng: np.random.Generator | None) -> Matrix:
@@ -37,16 +38,27 @@ def principal_rotation(points: Matrix) -> Matrix:
 
 
 def held_out_losses(
-    fitting: Answers, held_out: Answers, start: Matrix, penalty: float, rng: np.random.Generator
+    answers: Answers, start: Matrix, penalty: float, rng: np.random.Generator
 ) -> pd.Series:
-    """The held-out loss at ranks 1, 2, 3, …, in growing steps, until two in a row do no better."""
-    loss, judge = Likelihood(fitting, penalty), Likelihood(held_out)
-    full = fitting.people.shape[1]
+    """The held-out loss at ranks 1, 2, 3, …, in growing steps, until it stops falling.
+
+    Each fold holds out a fifth of the questions. Few questions need all five folds.
+    """
+    fold = rng.permutation(len(answers)) % 5
+    folds = [
+        (
+            Likelihood(answers[np.flatnonzero(fold != k)], penalty),
+            Likelihood(answers[np.flatnonzero(fold == k)]),
+        )
+        for k in range(np.clip(_ENOUGH_QUESTIONS // len(answers), 1, 5))
+    ]
+    full = answers.people.shape[1]
     losses: dict[int, float] = {}
     rank = 0
-    while rank < full and (not losses or best_rank(pd.Series(losses)) in list(losses)[-2:]):
+    while rank < full and (not losses or best_rank(pd.Series(losses)) == rank):
         rank = min(full, rank + max(1, rank // 3))
-        losses[rank] = judge(_rough_fit(loss, leading_columns(start, rank, rng)))[0]
+        first = leading_columns(start, rank, rng)
+        losses[rank] = float(np.mean([judge(_rough_fit(loss, first))[0] for loss, judge in folds]))
     return pd.Series(losses, name="held_out_loss").rename_axis("rank")
 
 

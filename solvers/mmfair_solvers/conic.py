@@ -61,7 +61,8 @@ def choose_backend(backend: str, cone: Cone) -> str:
     """Return the backend's name as cvxpy spells it, or say why it cannot be used."""
     name = str(backend).upper()
     able = [b for b in BACKENDS if _CONES.index(BACKENDS[b].cone) >= _CONES.index(cone)]
-    usable = [b for b in able if b in cp.installed_solvers()]
+    installed = cp.installed_solvers()
+    usable = [b for b in able if b in installed]
     if name in usable:
         return name
     if name not in BACKENDS:

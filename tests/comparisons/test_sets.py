@@ -52,6 +52,7 @@ def test_chunks_do_not_change_gaps_or_subgradients(monkeypatch):
     strata, f = rng.integers(3, size=900), rng.random(900)
     monkeypatch.setattr(sweep, "_CHUNK", 1)
     monkeypatch.setattr(sweep, "_KEPT", 0)
+    monkeypatch.setattr(sweep, "_LARGE", 0)
     tangent = mf.Comparisons.from_groups(groups, strata)._family.at(f)
     inside = (
         np.outer(groups["a"], groups["b"]) & (strata[:, None] == strata) & ~np.eye(900, dtype=bool)
@@ -59,6 +60,11 @@ def test_chunks_do_not_change_gaps_or_subgradients(monkeypatch):
     signs = np.sign(f[:, None] - f) * inside / inside.sum()
     assert tangent.values[1] == pytest.approx(np.abs(f[:, None] - f)[inside].mean())
     assert tangent.slopes(np.array([1]))[0] == pytest.approx(signs.sum(1) - signs.sum(0))
+
+
+def test_the_quick_sort_is_exact_where_rounding_merges_scores():
+    scores = np.r_[np.random.default_rng(0).normal(size=200_000) * 1e-20, 1, -1]
+    assert np.array_equal(scores[sweep._argsort(scores)], np.sort(scores))
 
 
 def test_chosen_pairs_among_many_groups():
