@@ -120,10 +120,10 @@ def as_count(value: object, name: str, low: int = 1) -> int:
 
 
 def as_bounds(bounds: ArrayLike) -> tuple[float, float]:
-    low, high = as_vector(bounds, "bounds", 2)
-    if low >= high:
-        raise ValueError(f"bounds must be (low, high) with low < high, not ({low:g}, {high:g}).")
-    return float(low), float(high)
+    ends = as_floats(bounds, "bounds")
+    if ends.shape != (2,) or not -np.inf < ends[0] < ends[1] < np.inf:
+        raise ValueError(f"bounds must be (low, high), finite and with low < high, not {ends}.")
+    return float(ends[0]), float(ends[1])
 
 
 def check_within(values: Vector, name: str, bounds: tuple[float, float]) -> None:

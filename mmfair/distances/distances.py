@@ -222,15 +222,18 @@ class Distances:
 
 def _interval(sample: Sample, draws: Draws, method: str, alpha: float) -> tuple[float, ...]:
     """The estimate, lower bound and upper bound for ratings in [0, 1]."""
-    x, w, importance = sample
-    bound = LOWER_BOUNDS[method]
-    lower, upper = bound(x, w, alpha), 1 - bound(1 - x, w, alpha)
-    if importance is not None:
+    x, w, importance, known_design = sample
+
+    def below(values: Vector) -> float:
+        bound = LOWER_BOUNDS[method](values, w, alpha)
+        if known_design or importance is None:
+            return bound
         # The weights were scaled by their largest, which was not fixed in advance. This bound
-        # needs no such scale, and counts a pair that could not be drawn as a distance of 0.
+        # needs no such scale, and assumes the worst of any pair that could not be drawn.
         elsewhere = len(draws.values) - len(x)
-        lower = min(lower, betting_lower(importance * x, np.ones(len(x)), alpha, elsewhere))
-    return w @ x / w.sum(), lower, upper
+        return min(bound, betting_lower(importance * values, np.ones(len(x)), alpha, elsewhere))
+
+    return w @ x / w.sum(), below(x), 1 - below(1 - x)
 
 
 def _misses_part_of_set(sample: Sample, draws: int) -> bool:

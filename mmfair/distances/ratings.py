@@ -30,8 +30,10 @@ class Sample(NamedTuple):
     values: Vector
     weights: Vector
     """In [0, 1], and in proportion to multiplicity over probability."""
-    importance: Vector | None
-    """For a sheet of unknown design: weights whose mean over all draws is the share covered."""
+    importance: Vector | None = None
+    """Where probabilities are given: weights whose mean over all draws is the share covered."""
+    known_design: bool = True
+    """Whether the scale of ``weights`` was fixed in advance."""
 
 
 @dataclass(frozen=True)
@@ -72,10 +74,14 @@ class Draws:
     def _pooled(self, raters: pd.Series, n: int) -> "Draws":
         """Average the raters who were given the same questions: theirs are not separate draws."""
         pair = self._pair_labels()
-        repeats = np.bincount(pair)
-        chance = 2 / (n * (n - 1)) if self.probability is None else self.probability.mean()
-        by_luck = len(pair) * (len(pair) - 1) / 2 * chance
-        if repeats @ (repeats - 1) / 2 <= 1.5 * by_luck + 5 * np.sqrt(by_luck) + 2:
+        uniform = np.full(len(pair), 2 / (n * (n - 1)))
+        chance = uniform if self.probability is None else self.probability
+        # A tiny set's pairs repeat by luck, and would hide the repeats of the rarer pairs.
+        order = np.argsort(chance, kind="stable")
+        repeats = np.cumsum((np.bincount(pair) - 1)[pair[order]]) / 2
+        by_luck = np.cumsum((len(pair) - 1) * chance[order]) / 2
+        ends = np.r_[np.diff(chance[order]) > 0, True]
+        if np.all((repeats <= 1.5 * by_luck + 5 * np.sqrt(by_luck) + 2)[ends]):
             return self
         rows = pd.DataFrame({"pair": pair, "rater": raters.to_numpy(), "value": self.values})
         rows["turn"] = rows.groupby(["pair", "rater"], dropna=False).cumcount()
@@ -98,7 +104,7 @@ class Draws:
             probability = np.ones(len(self.pairs))
             floor = 1 / family.multiplicity_range()[1]
         elif np.allclose(probability, planned, rtol=_SPREADSHEET_ROUNDING, atol=0):
-            probability, floor = planned, family.least_chance(odds)
+            probability, floor, absolute = planned, family.least_chance(odds), True
         else:
             distinct = np.unique(self._pair_labels(), return_index=True)[1]
             absolute = probability[distinct].sum() <= 1 + _SPREADSHEET_ROUNDING
@@ -115,4 +121,4 @@ class Draws:
             ratio = multiplicity.data[span] / probability[drawn]
             weights = ratio / ratio.max(initial=0) if floor is None else ratio * floor[row]
             importance = ratio / size if absolute else None
-            yield Sample(self.values[drawn], np.minimum(weights, 1), importance)
+            yield Sample(self.values[drawn], np.minimum(weights, 1), importance, floor is not None)

@@ -39,9 +39,12 @@ def audit_population(
     counts = placed.members @ np.bincount(placed.profile)
     smaller = np.minimum.outer(counts, counts)[np.triu_indices(len(counts))]
     freedom = 1 / (1 / _HALVES + 1 / np.maximum(smaller - 1, 1))
-    quantile = stats.t.isf((1 - confidence) / 2 / len(gap), freedom)
-    reach = np.where(smaller < _SMALLEST_GROUP, width, quantile * error)
+    alpha = (1 - confidence) / 2 / len(gap)
+    reach = np.where(smaller < _SMALLEST_GROUP, width, stats.t.isf(alpha, freedom) * error)
+    # Rare extreme scores that the sample missed widen the true gap, and leave no trace in the
+    # error. This is the term that Bernstein's inequality has for them.
+    unseen = np.ptp(scores) * np.log(1 / alpha) / (3 * np.maximum(smaller, 1))
     table.insert(1, "gap_lower", np.maximum(gap - reach, 0))
-    table.insert(2, "gap_upper", np.minimum(gap + reach, width))
+    table.insert(2, "gap_upper", np.minimum(gap + reach + unseen, width))
     table["verdict"] = verdicts(table, table["gap_lower"], table["gap_upper"], width)
     return Audit(found.scores, found.constraints, table)

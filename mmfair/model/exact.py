@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from mmfair.model.linear_program import LinearProgram
+from mmfair.model.problem import CvxpyModel
 from mmfair.model.program import ScoreProgram
 from mmfair_solvers.conic import solve_conic
 from mmfair_solvers.oracles import Cut, Result, Stop
@@ -14,8 +15,8 @@ from mmfair_solvers.tracker import Tracker
 
 # How much finer than tol a backend is asked to be, and the range in which it still converges.
 _ACCURACY = {
-    "CLARABEL": (1e-4, 1e-11, 1e-8),
-    "ECOS": (1e-2, 1e-9, 1e-6),
+    "CLARABEL": (1e-4, 1e-13, 1e-8),
+    "ECOS": (1e-2, 1e-11, 1e-6),
     "SCS": (1e-3, 1e-9, 1e-5),
     "HIGHS": (1e-4, 1e-10, 1e-7),
 }
@@ -29,27 +30,34 @@ def solve_exactly(program: ScoreProgram, stop: Stop, backend: str) -> Result:
         return tracker.result()
 
     # Backends' tolerances suit an objective that is a sum of terms of order 1.
-    factor = model.scores.size / min(tracker.loss, 1.0)
+    factor = model.scores.size / float(np.clip(tracker.loss, 1e-2, 1))
+    scaled = cp.Problem(factor * model.problem.objective, model.constraints)
     share, finest, coarsest = _ACCURACY[backend]
-    run = solve_conic(
-        cp.Problem(factor * model.problem.objective, model.constraints),
-        backend,
-        accuracy=float(np.clip(share * stop.tol, finest, coarsest)),
-        max_iter=stop.max_iter,
-        time_limit=stop.time_limit,
-    )
-    setup_seconds = perf_counter() - tracker.began - run.seconds
-
-    if model.scores.value is not None and np.isfinite(model.scores.value).all():
-        if isinstance(program, LinearProgram) and model.coef is not None:
-            tracker.offer(program.R @ np.r_[0.0, model.coef.value])  # restoring sets the intercept
-        else:
-            tracker.offer(program.nearest(model.scores.value))
-        cuts = [form.cut().scaled(1 / factor) for form in model._forms]
-        slope = program.pull_back(np.sum([cut.slope for cut in cuts], axis=0))
-        prices = np.concatenate([cut.prices for cut in cuts])
-        tracker.certify(Cut(slope, sum(cut.offset for cut in cuts), prices))
-    tracker.iteration = run.iterations
+    setup_seconds = None
+    # The mildest repairs need a second run, at the finest accuracy.
+    for accuracy in dict.fromkeys([float(np.clip(share * stop.tol, finest, coarsest)), finest]):
+        run = solve_conic(
+            scaled, backend, accuracy=accuracy, max_iter=stop.max_iter, time_limit=stop.time_limit
+        )
+        setup_seconds = setup_seconds or perf_counter() - tracker.began - run.seconds
+        tracker.iteration += run.iterations
+        if model.scores.value is not None and np.isfinite(model.scores.value).all():
+            _take_in(model, factor, program, tracker)
+        if tracker.proven or run.status != "optimal" or tracker.out_of_time:
+            break
     tracker.status = "inaccurate" if run.status == "optimal" else run.status
     tracker.record()
-    return replace(tracker.result(), setup_seconds=setup_seconds)
+    return replace(tracker.result(), setup_seconds=setup_seconds or 0.0)
+
+
+def _take_in(model: CvxpyModel, factor: float, program: ScoreProgram, tracker: Tracker) -> None:
+    if isinstance(program, LinearProgram) and model.coef is not None:
+        tracker.offer(program.R @ np.r_[0.0, model.coef.value])  # restoring sets the intercept
+    else:
+        tracker.offer(program.nearest(model.scores.value))
+    cuts = [form.cut().scaled(1 / factor) for form in model._forms]
+    slope = program.pull_back(np.sum([cut.slope for cut in cuts], axis=0))
+    prices = np.concatenate([cut.prices for cut in cuts])
+    tracker.certify(Cut(slope, sum(cut.offset for cut in cuts), prices))
+    if not tracker.proven:  # where no two scores are tied, exact tangents beat the pairs' duals
+        tracker.certify(program.linearize(tracker.x).cut(prices))

@@ -14,6 +14,7 @@ from mmfair.model.restoring import Links, limit_floor, means_within
 from mmfair_solvers.oracles import Cut
 
 _MOST_FOR_LP = 10_000  # people
+_WIDEST_BOX = 1e3  # a wider one upsets backends, so only the bound uses all of it
 
 
 class LinearProgram(ScoreProgram):
@@ -41,14 +42,15 @@ class LinearProgram(ScoreProgram):
             ),
             loss=problem.loss,
             bounds=(low, high),
-            hypothesis=Linear(features, box),
+            hypothesis=Linear(features, np.minimum(box, _WIDEST_BOX)),
         )
         super().__init__(standardised)
         self.ties, self.varies = Links.of(problem).ties, varies
 
         # An intercept beyond this puts every score on one side of every target.
         swing = float((np.abs(features) @ box).max() + np.abs(standardised.targets).max()) + 1
-        self.Z, self.box = np.c_[np.ones(n), features], np.r_[swing, box]
+        self.Z, self.true_box = np.c_[np.ones(n), features], np.r_[swing, box]
+        self.box = np.minimum(self.true_box, np.r_[_WIDEST_BOX * len(box), 0 * box + _WIDEST_BOX])
         self.reach = (-2 * swing, 2 * swing)
         _, singular, Vt = np.linalg.svd(np.linalg.qr(self.Z / np.sqrt(n), mode="r"))
         singular = np.maximum(np.pad(singular, (0, len(Vt) - len(singular))), 1e-6)
@@ -122,7 +124,7 @@ class LinearProgram(ScoreProgram):
         else:
             u = self._smoothed_slopes(cut.slope @ self.R)
         gradient = (shares * u) @ self.Z + cut.slope @ self.R
-        bound = -shares @ loss.conjugate(u, y, self.reach) - np.abs(gradient) @ self.box
+        bound = -shares @ loss.conjugate(u, y, self.reach) - np.abs(gradient) @ self.true_box
         bound -= cut.offset
         return (float(bound), cut.prices) if bound > 0 else (0.0, 0 * cut.prices)
 

@@ -30,12 +30,17 @@ class Method:
     variant: str
     people: int
     random_state: Seed
+    fallback: "Method | None" = None
+    """What "auto" turns to if a backend's accuracy runs out, as it can on the mildest repairs."""
 
     @classmethod
     def choose(
         cls, problem: Problem, solver: str, backend: str | None, variant: str | None, seed: Seed
     ) -> "Method":
         check_choice(solver, "solver", SOLVERS)
+        fallback = None
+        if solver == "auto" and not (backend or variant) and _best_for(problem) == "cvxpy":
+            fallback = cls("cutting-plane", None, "tuned", len(problem.targets), seed)
         if solver == "auto":
             solver = "cvxpy" if backend else "switching" if variant else _best_for(problem)
         if backend is not None and solver != "cvxpy":
@@ -66,7 +71,7 @@ class Method:
                 "Algorithm 3.1 takes steps in proportion to tau, so every constraint needs a tau "
                 'or epsilon above 0. Use variant="tuned".'
             )
-        return cls(solver, backend, variant, len(problem.targets), seed)
+        return cls(solver, backend, variant, len(problem.targets), seed, fallback)
 
     @property
     def coarsens(self) -> bool:

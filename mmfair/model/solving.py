@@ -129,13 +129,17 @@ class _Run:
             points.problem._check_listing()
         # Merging only narrows gaps, so unfair points save a pass over everyone.
         unfair = points.problem.evaluate(points.problem.targets).violation * points.unit
-        if unfair <= problem._tolerance and problem.evaluate(y).violation <= problem._tolerance:
+        allowed = min(problem._tolerance, 1e-6 * np.ptp(y))  # bounds can be far too wide
+        if unfair <= allowed and problem.evaluate(y).violation <= allowed:
             return self._judged(y)
 
         best, loss = y, np.inf
         while True:
             program = FreeProgram(points.problem, points.links)
             result = self._solve(program, points.unit, tol * (0.99 if points.exact else 0.6))
+            if self.method.fallback and result.status in ("inaccurate", "failed"):
+                self.method = self.method.fallback
+                continue
             scores = restore(problem, coarsener.links, points.lift(program.scores(result.x), y))
             if (new_loss := problem._mean_loss(scores)) < loss:
                 best, loss = scores, new_loss
@@ -143,7 +147,9 @@ class _Run:
                 return self._judged(best)
             # The part of the gap that is due to merging falls with the square of the bins' width.
             bins = int(bins * np.clip(2 * ((1 - self.lower_bound / loss) / tol) ** 0.5, 2, 8))
-            points = coarsener.points(bins)
+            coarser, points = points, coarsener.points(bins)
+            if len(points.cell) < 1.2 * len(coarser.cell):  # the bins cannot get any finer
+                points = coarsener.points(None)
 
     def _solve(self, program: ScoreProgram, unit: float, tol: float) -> Result:
         """Run the solver on what is left of the limits, and take in its bound and history."""

@@ -111,14 +111,14 @@ def rating_budget(
         x, weights = _typical(own, answers.values)
         draws = betting_draws(x, weights, planned.weights[:200], tau / 2, risk / live.sum())
         needs.append(draws * size / max(len(planned.weights), 1))
-    table["planned"] = np.ceil(needs)[live]
+    table["planned"] = np.maximum(np.ceil(needs), 1)[live]
     return RatingBudget(int(table["uniform"].max()), int(table["planned"].max()), table)
 
 
 def _typical(own: Sample, everything: Vector) -> tuple[Vector, Vector]:
     """Ratings like those that a set will get, with shares that sum to 1."""
     if len(own.values) < _OWN_PILOT:
-        own = Sample(everything, np.ones(len(everything)), None)
+        own = Sample(everything, np.ones(len(everything)))
     return own.values[:500], own.weights[:500] / own.weights[:500].sum()
 
 

@@ -107,11 +107,14 @@ class Search:
         check_similarity(similarity)
         if learner is not None and not (hasattr(learner, "fit") and hasattr(learner, "predict")):
             raise TypeError(f"learner must be a scikit-learn regressor, not {learner!r}.")
+        strata = strata_of(Subgroups(columns, matched_on=matched_on), people)
+        if np.bincount(strata).max() < 2:
+            raise ValueError("No two people agree on matched_on. Match on fewer columns.")
         rng = np.random.default_rng(random_state)
         return cls(
             people,
             Features.of(people[columns]),
-            strata_of(Subgroups(columns, matched_on=matched_on), people),
+            strata,
             similarity._split(parts, people, rng),
             as_number(tau, "tau"),
             as_bounds(bounds),

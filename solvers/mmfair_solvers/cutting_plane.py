@@ -43,16 +43,27 @@ def cutting_planes(program: SeparableProgram, stop: Stop) -> Result:
 
         cut = pool.combined()
         if program.quadratic or k <= _MEMORY:
-            proof = cut
+            proof = cut.scaled(1 / step)
         else:  # ADMM's multipliers swing about, and their recent average proves more
-            proof = proof.scaled(1 - _MEMORY / k).plus(cut.scaled(_MEMORY / k))
-        tracker.certify(proof.scaled(1 / step))
+            proof = proof.scaled(1 - _MEMORY / k).plus(cut.scaled(_MEMORY / k / step))
+        tracker.certify(proof)
         tracker.offer(x)
         if k >= polish_at and not tracker.proven:
             polish_at = k + 5 + k // 3
             tracker.offer(polish(program, x, target, cut.prices))
+        if not program.quadratic and k % 5 == 0:
+            factor = _rebalance(tracker, program.objective(x))
+            step, target = factor * step, x + factor * (target - x)
         tracker.record()
     return tracker.result()
+
+
+def _rebalance(tracker: Tracker, value: float) -> float:
+    """A factor for ADMM's step. A shorter step helps feasibility, and a longer one the bound."""
+    feasibility_lag, bound_lag = tracker.loss - value, value - tracker.lower_bound
+    if feasibility_lag > 2 * bound_lag:
+        return 0.7
+    return 1.5 if bound_lag > 10 * feasibility_lag else 1.0
 
 
 def _most_violated(excess: Vector, limits: Vector) -> Indices:

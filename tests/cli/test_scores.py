@@ -118,7 +118,7 @@ def test_a_search_fails_scores_that_pass_on_the_named_groups(run, case, people):
     run(f"audit people.csv {flags}", 0)
     assert " ~ income>" in run(f"audit people.csv {flags} --search", 1)
     people.assign(debt=people["income"].shift()).to_csv("people.csv", index=False)
-    assert "income, debt..." in run(f"audit people.csv {flags} --search", 1)
+    assert ", debt..." in run(f"audit people.csv {flags} --search", 1)
     assert "none found" in run(f"audit people.csv {flags} --search-on note", 0)
 
 

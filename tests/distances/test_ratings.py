@@ -137,3 +137,13 @@ def test_distances_for_other_sets_are_refused():
         mf.Multifair(PAIR, named, 0.1)
     with pytest.raises(ValueError, match="2 values, but there are 1 sets"):
         mf.Multifair(PAIR, mf.Distances.known([0.1, 0.2]), 0.1)
+
+
+def test_a_tiny_sets_repeats_do_not_hide_that_raters_shared_a_sheet():
+    sets = mf.Comparisons.from_groups({"all": np.ones(N), "three": np.arange(N) < 3})
+    sheet = simulate_ratings(distance, mf.plan_ratings(sets, 200, 0))
+    panel = pd.concat([sheet.assign(rater=name) for name in "ab"])
+    alone = mf.Distances.from_ratings(sets, sheet).counts
+    assert mf.Distances.from_ratings(sets, panel).counts.tolist() == alone.tolist()
+    shared_out = sheet.assign(rater=np.arange(200) % 2)
+    assert mf.Distances.from_ratings(sets, shared_out).counts.tolist() == alone.tolist()

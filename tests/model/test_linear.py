@@ -76,3 +76,10 @@ def test_the_quick_bound_for_many_people_is_true_and_close(loss, monkeypatch):
     solution = mf.solve(problem, "cvxpy", 2e-2)
     assert solution.status == "optimal"
     assert solution.lower_bound <= case.optimum(X=features(), max_coef=2.0) + 1e-8
+
+
+@pytest.mark.parametrize("loss", brute.LOSSES)
+def test_a_box_that_is_huge_for_its_feature_does_not_upset_the_backend(loss):
+    plain = mf.solve(linear_case(features(), 5.0, loss=loss)[1], "cvxpy", 1e-4)
+    scaled = mf.solve(linear_case(features() * [1e6, 1, 1], 5.0, loss=loss)[1], "cvxpy", 1e-4)
+    assert scaled.loss == pytest.approx(plain.loss, rel=2e-4)

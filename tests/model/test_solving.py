@@ -219,3 +219,35 @@ def test_a_missing_backend_is_named_with_those_that_are_there(monkeypatch):
     monkeypatch.setattr(cp, "installed_solvers", lambda: ["CLARABEL", "SCS"])
     with pytest.raises(ValueError, match=r"not installed \(pip install ecos\).*CLARABEL, SCS"):
         mf.solve(brute.pair_problem(), "cvxpy", backend="ECOS")
+
+
+@pytest.mark.parametrize("loss", ["squared", "absolute"])
+@pytest.mark.parametrize("backend", sorted({"CLARABEL", "ECOS"} & set(cp.installed_solvers())))
+def test_the_mildest_repairs_are_proven_too(backend, loss):
+    problem = brute.random_case(1).problem
+    y, sets = problem.targets, problem.constraints[0].sets
+    fair = mf.Multifair(sets, mf.Distances.known(sets.mean_gaps(y) * (1 - 1e-5)), 0)
+    solution = mf.solve(mf.Problem(y, [fair], loss), "cvxpy", 1e-4, backend=backend)
+    assert solution.status == "optimal"
+
+
+def test_auto_goes_on_without_a_backend_that_fails(monkeypatch):
+    def fail(*args, **options):
+        raise cp.SolverError
+
+    monkeypatch.setattr(cp.Problem, "solve", fail)
+    solution = mf.solve(brute.random_case(0).problem)
+    assert (solution.solver, solution.status) == ("cutting-plane", "optimal")
+
+
+def test_scores_bunched_beside_one_outlier_are_solved_unmerged():
+    rng = np.random.default_rng(0)
+    y = np.r_[1, rng.random(2500) * 1e-5]
+    sets = mf.Comparisons.from_groups({"rest": y < 1})
+    fair = mf.Multifair(sets, mf.Distances.known(0.8 * sets.mean_gaps(y)), 0)
+    assert mf.solve(mf.Problem(y, [fair])).status == "optimal"
+
+
+def test_bounds_far_too_wide_do_not_excuse_unfair_scores():
+    solution = mf.solve(brute.pair_problem(bounds=(-1e9, 1e9)))
+    assert solution.scores == pytest.approx([0.425, 0.575])

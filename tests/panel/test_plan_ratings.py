@@ -80,6 +80,7 @@ def test_a_gap_in_coverage_too_small_to_notice_is_still_allowed_for():
     )
     found = mf.Distances.from_ratings(mf.Comparisons.from_groups({"all": np.ones(100)}), ratings)
     assert found.lower[0] <= 0.5 * (97 * 96) / (100 * 99)  # the truth, if the rest are at 0
+    assert found.upper[0] >= 1 - 0.5 * (97 * 96) / (100 * 99)  # and if they are at 1
 
 
 def test_the_papers_budget_by_hand():
@@ -100,3 +101,12 @@ def test_a_pilots_budget_gives_about_the_width_that_it_promises():
     found = mf.Distances.from_ratings(sets, rated(budget.planned))
     assert np.max(found.estimate - found.lower) == pytest.approx(0.03, rel=0.25)
     assert budget.planned < budget.uniform / 100
+
+
+def test_one_more_set_among_hundreds_is_not_mistaken_for_planned():
+    place = np.arange(600)
+    sets = mf.Comparisons.from_groups({str(k): place // 10 == k for k in range(30)})
+    ratings = mf.plan_ratings(sets, 5000, 0).assign(distance=0.5)
+    more = sets + mf.Comparisons.from_groups({"all": place >= 0})
+    with pytest.warns(mf.FewRatingsWarning, match='cannot cover.*"all ~ all"'):
+        assert mf.Distances.from_ratings(more, ratings).lower[-1] == 0
