@@ -2,7 +2,7 @@
 
     python benchmarks/triplet_paper.py DATA_FOLDER --out FOLDER
 
-Prints Table 1, and writes it with the convergence curves. Needs mmfair[experiments].
+Prints Table 1, and writes it with the convergence curves. Needs the "experiments" extra.
 docs/experiments.md describes the data files and the settings.
 """
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,11 @@ from mmfair._checks import Indices
 from mmfair.cli.printing import BadInput, counted, explain, say, show
 from mmfair.cli.reading import read_table
 from mmfair.cli.table import Table
+from mmfair.metric.answers import LEFT_SHARE
 from mmfair.panel.raters import rating_agreement, triplet_agreement
 
 _MOST_RATERS = 20
 _TRIPLET_COLUMNS = ("anchor", "left", "right", "chosen", "closer", "farther")
-_LEFT_SHARE = {"left": 1.0, "right": 0.0, "same": 0.5, "tie": 0.5}
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +95,9 @@ def read_ratings(path: Path, people: People, top: float, encoding: str) -> pd.Da
 
 def read_triplets(paths: Sequence[Path], people: People, encoding: str) -> pd.DataFrame:
     """The answered rows of all the files, as votes for left and for right."""
+    for first, second in combinations(paths, 2):
+        if first.samefile(second):
+            raise BadInput(f"--triplets names {first} twice, which would count its answers twice.")
     triplets = pd.concat([_votes(path, people, encoding) for path in paths], ignore_index=True)
     if "rater" in triplets:
         _show_raters(
@@ -136,7 +140,7 @@ def _chosen(table: Table) -> pd.Series:
     chosen, left, right = (
         table.text(column).str.removeprefix("'") for column in ("chosen", "left", "right")
     )
-    share = chosen.str.casefold().map(_LEFT_SHARE).astype(float)
+    share = chosen.str.casefold().map(LEFT_SHARE).astype(float)
     share = share.mask(chosen == left, 1.0).mask(chosen == right, 0.0)
     problem = 'is not an answer. Give "left", "right", "same" or one of those two ids, or nothing.'
     table.refuse(share.isna() & (chosen != ""), "chosen", problem)

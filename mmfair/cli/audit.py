@@ -17,7 +17,7 @@ from mmfair.cli.writing import FAIR_SCORE, write_page, write_sheet
 @click.command(cls=options.Command)
 @options.case
 @click.option("--search", is_flag=True, help="Also look for unfair sets that nobody named.")
-@options.names("--search-on", "Search these columns only.  [default: all but id and scores]")
+@options.names("--search-on", "Search these columns only.  [default: all but --id and --score]")
 @click.option("--out", type=options.OUTPUT, help="Write a table of every set's figures.")
 @options.report
 def audit(

@@ -7,6 +7,7 @@ from typing import Any
 import click
 import numpy as np
 
+from mmfair.cli.table import header_key
 from mmfair.cli.writing import check_outputs
 
 Decorator = Callable[[Any], Any]
@@ -57,7 +58,10 @@ def names(flag: str, help: str, *, required: bool = False) -> Decorator:
         found = [name.strip() for text in given for name in text.split(",") if name.strip()]
         if given and not found:
             raise click.BadParameter("give at least one name.")
-        return list(dict.fromkeys(found))
+        columns = {header_key(name): name for name in found}
+        if len(columns) < len(set(found)):
+            raise click.BadParameter("two of these differ only in case or spacing. Rename one.")
+        return list(columns.values())
 
     return click.option(
         flag, metavar="A,B", multiple=True, required=required, callback=split, help=help

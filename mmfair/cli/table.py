@@ -109,6 +109,8 @@ class Table:
         if numbers.isna().any():
             bad = numbers.isna() & ((self.text(name) != "") | (not blanks))
             remedy = "leave the cell blank" if blanks else "delete the row"
+            if numbers.isna().all():
+                remedy = "code a category as 0/1 columns"
             self.refuse(bad, name, f"is not a number. Give a plain number, or {remedy}.")
         return numbers
 

@@ -27,6 +27,11 @@ from mmfair.metric.fitted import FittedMetric
 from mmfair.metric.space import AnyMetric, as_space
 
 _FEW = 5  # this many ratings are few, whatever they say
+_SCARCE = "Too few ratings for", "Rate more pairs from these sets, or merge small groups."
+_UNCOVERED = (
+    "The ratings were drawn for other sets, and cannot cover",
+    "Use the groups and matching that the sheet was planned for, or plan a new sheet.",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -134,16 +139,12 @@ class Distances:
         estimate, lower, upper, counts = np.array(rows).T
 
         scarce = live & ((counts <= _FEW) | ~(lower >= estimate / 2))
-        for flagged, cause in (
-            (uncovered, "The ratings were drawn for other sets, and cannot cover"),
-            (scarce & ~uncovered, "Too few ratings for"),
-        ):
+        for flagged, (cause, remedy) in (uncovered, _UNCOVERED), (scarce & ~uncovered, _SCARCE):
             if flagged.any():
                 worst = [sets._names[i] for i in np.argsort(counts, kind="stable") if flagged[i]]
                 warnings.warn(
                     f"{cause} {len(worst):,} of {len(sets):,} sets: {listing(worst, 20)}. Their "
-                    "limits fall towards tau, so a repair may flatten these people's scores. Rate "
-                    "more pairs from these sets, or merge small groups.",
+                    f"limits fall towards tau, so a repair may flatten their scores. {remedy}",
                     FewRatingsWarning,
                     stacklevel=2,
                 )

@@ -18,7 +18,7 @@ from mmfair._checks import (
     refuse_rows,
 )
 
-_LEFT_SHARE = {"left": 1.0, "right": 0.0, "same": 0.5, "tie": 0.5}
+LEFT_SHARE = {"left": 1.0, "right": 0.0, "same": 0.5, "tie": 0.5}
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,8 @@ def read_answers(X: ArrayLike, triplets: ArrayLike | None) -> tuple[Answers, int
         refuse_rows(~finite, "X", stacked, "holds NaN or infinity. Fill it in or drop that row.")
         X = stacked.reshape(3 * len(stacked), stacked.shape[2])
         triplets = np.arange(3 * len(stacked)).reshape(-1, 3)
+    if np.ndim(X) == 3:
+        raise ValueError("X has shape (m, 3, p), which holds the answers. Leave out triplets or y.")
     people = as_matrix(X, "X")
     questions, votes, share = read_votes(triplets, len(people))
     blank = np.isnan(share)
@@ -94,7 +96,7 @@ def _counts(table: pd.DataFrame, column: str) -> Vector:
 def _chosen_share(chosen: pd.Series, questions: Indices) -> Vector:
     words = chosen.astype("string").fillna("").str.strip().str.lower()
     person = as_floats(pd.to_numeric(words, errors="coerce"), "chosen")
-    share = as_floats(words.map(_LEFT_SHARE), "chosen")
+    share = as_floats(words.map(LEFT_SHARE), "chosen")
     share[person == questions[:, 1]] = 1.0
     share[person == questions[:, 2]] = 0.0
     refuse_rows(

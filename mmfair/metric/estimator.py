@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from mmfair._checks import Matrix, Seed, as_count, as_matrix, as_number, check_choice
 from mmfair.metric import refinement
 from mmfair.metric.answers import Answers, read_answers
-from mmfair.metric.features import feature_names, standardise
+from mmfair.metric.features import feature_names, standardise, warn_of_outliers
 from mmfair.metric.fitted import FittedMetric
 from mmfair.metric.likelihood import PENALTY_PER_DIRECTION, Likelihood
 from mmfair.metric.relaxation import MOST_QUESTIONS, Relaxation, relax, relaxed_start
@@ -117,6 +117,7 @@ class TripletMetric(FittedMetric):
         self._check_options(given.people.shape[1])
         if blanks:
             warnings.warn(f"triplets: {blanks:,} blank answers were left out.", stacklevel=2)
+        warn_of_outliers(given.people, feature_names(X))
         answers, basis = standardise(given)
         penalty = self._penalty(answers)
         rng = np.random.default_rng(self.random_state)
@@ -137,6 +138,14 @@ class TripletMetric(FittedMetric):
         ).rename_axis("iteration")
         self.n_iter_, self.converged_ = len(descent.path) - 1, descent.status == "converged"
         self.n_answers_, self.n_blank_ = round(answers.votes.sum()), blanks
+        # By chance alone, each parameter raises the log likelihood by about a half at most.
+        gain = self.n_answers_ * (np.log(2) - descent.path[-1].value)
+        if self.refine and self.converged_ and self.n_answers_ >= 200 and gain < start.size / 2 + 3:
+            warnings.warn(
+                "These features explain the answers no better than chance, so the metric means "
+                "nothing. Check that the answers name the closer person, and the features.",
+                stacklevel=2,
+            )
         seed = int(rng.integers(2**63))
         bootstrap = refinement.Bootstrap(answers, basis, descent.factor, penalty, seed)
         self._adopt(self.path_[-1].copy(), feature_names(X), given.people.std(axis=0), bootstrap)

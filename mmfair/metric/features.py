@@ -1,5 +1,6 @@
 """Feature tables: their names, their scale, and their image under a factor."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -40,11 +41,28 @@ def standard_basis(people: Matrix) -> Matrix:
 
     Directions in which nobody differs are left out, so q is at most p and below n.
     """
-    varies = np.ptp(people, axis=0) > 1e-13 * np.abs(people).max(axis=0)
-    scale = np.where(varies, people.std(axis=0), np.inf)
+    size = np.maximum(np.abs(people).max(axis=0), np.finfo(float).tiny)  # squares can underflow
+    varies = np.ptp(people, axis=0) > 1e-13 * size
+    scale = np.where(varies, (people / size).std(axis=0) * size, np.inf)
     _, spread, axes = np.linalg.svd((people - people.mean(axis=0)) / scale, full_matrices=False)
     kept = max(1, int(np.sum(spread > 1e-9 * spread[0])))
     return axes[:kept].T / scale[:, None]
+
+
+def warn_of_outliers(people: Matrix, names: list[str] | None) -> None:
+    """An extreme cell inflates its feature's scale, and the penalty then erases the feature."""
+    if len(people) < 20:
+        return
+    low, high = np.quantile(people, [0.05, 0.95], axis=0, method="nearest")
+    for column in np.flatnonzero((high > low) & (people.std(axis=0) > 4 * (high - low))):
+        values = people[:, column]
+        extreme = values[np.argmax(np.abs(values - np.median(values)))]
+        warnings.warn(
+            f'The feature "{names[column] if names else column}" has extreme values such as '
+            f"{extreme:g}, beside which the metric cannot see its usual range of {low[column]:g} "
+            f"to {high[column]:g}. Replace any code for missing, or take logarithms.",
+            stacklevel=3,
+        )
 
 
 def standardise(answers: Answers) -> tuple[Answers, Matrix]:

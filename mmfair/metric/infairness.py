@@ -14,7 +14,7 @@ def to_infairness(metric: FittedMetric | ArrayLike) -> Any:
     """The metric as inFairness's ``MahalanobisDistances``, for ``distance_x`` in SenSeI.
 
     inFairness works with **squared** distances, so the result computes (x − x′)ᵀ K (x − x′).
-    It needs the extra ``mmfair[experiments]``.
+    It needs the extra ``experiments``.
 
     Parameters
     ----------
@@ -36,7 +36,7 @@ def to_infairness(metric: FittedMetric | ArrayLike) -> Any:
             warnings.filterwarnings("ignore", ".*functorch", FutureWarning)
             torch, distances = import_module("torch"), import_module("inFairness.distances")
     except ImportError as error:
-        raise ImportError(f'{error}. Run: pip install "mmfair[experiments]"') from error
+        raise ImportError(f'{error}. In the checkout, run: pip install ".[experiments]"') from error
     distance = distances.MahalanobisDistances()
     distance.fit(torch.tensor(components.T @ components, dtype=torch.get_default_dtype()))
     return distance

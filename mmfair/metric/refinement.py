@@ -12,6 +12,7 @@ from mmfair.metric.likelihood import Likelihood, margins
 from mmfair_solvers.factored import Descent, quasi_newton
 
 REPLICATES = 100
+_MOST_MARGIN = 7.0  # odds of about 1,000 to 1
 _ENOUGH_QUESTIONS = 100_000  # for one fold to rank the ranks
 
 
@@ -42,24 +43,33 @@ def held_out_losses(
 ) -> pd.Series:
     """The held-out loss at ranks 1, 2, 3, …, in growing steps, until it stops falling.
 
-    Each fold holds out a fifth of the questions. Few questions need all five folds.
+    Each fold holds out a fifth of the questions. With few questions the losses are noisy, so all
+    five folds are used, and the search looks past one rise.
     """
     fold = rng.permutation(len(answers)) % 5
     folds = [
         (
             Likelihood(answers[np.flatnonzero(fold != k)], penalty),
-            Likelihood(answers[np.flatnonzero(fold == k)]),
+            answers[np.flatnonzero(fold == k)],
         )
         for k in range(np.clip(_ENOUGH_QUESTIONS // len(answers), 1, 5))
     ]
-    full = answers.people.shape[1]
+    full, patience = answers.people.shape[1], min(len(folds), 2)
     losses: dict[int, float] = {}
     rank = 0
-    while rank < full and (not losses or best_rank(pd.Series(losses)) == rank):
+    while rank < full and (not losses or best_rank(pd.Series(losses)) in list(losses)[-patience:]):
         rank = min(full, rank + max(1, rank // 3))
         first = leading_columns(start, rank, rng)
-        losses[rank] = float(np.mean([judge(_rough_fit(loss, first))[0] for loss, judge in folds]))
+        losses[rank] = float(
+            np.mean([_surprise(out, _rough_fit(loss, first)) for loss, out in folds])
+        )
     return pd.Series(losses, name="held_out_loss").rename_axis("rank")
+
+
+def _surprise(answers: Answers, factor: Matrix) -> float:
+    """The mean log loss, capped so that one question about an outlier cannot decide the rank."""
+    z = margins(answers.people @ factor, answers.questions).clip(-_MOST_MARGIN, _MOST_MARGIN)
+    return float(np.average(np.logaddexp(0, z) - answers.share * z, weights=answers.votes))
 
 
 def best_rank(losses: pd.Series) -> int:

@@ -163,3 +163,29 @@ def test_the_state_survives_json_and_holds_no_rows(panel):
 def test_bad_options_are_refused_by_name(panel, options, message):
     with pytest.raises(ValueError, match=message):
         TripletMetric(**options).fit(panel[0], panel[2])
+
+
+def test_an_extreme_cell_is_named_before_it_erases_its_feature():
+    X = simulate_features(60, 3, random_state=0)
+    triplets = simulate_triplets(np.diag([1, 0.5, 0]), X, 1000, random_state=0)
+    X[0, 0] = 999
+    with pytest.warns(UserWarning, match='"0" has extreme values such as 999'):
+        TripletMetric(2).fit(X, triplets)
+
+
+def test_coin_flips_do_not_pass_for_a_metric():
+    X = simulate_features(60, 3, random_state=0)
+    with pytest.warns(UserWarning, match="no better than chance"):
+        TripletMetric().fit(X, simulate_triplets(np.zeros((3, 3)), X, 1000, random_state=0))
+
+
+def test_heavy_tails_do_not_stop_the_rank_search_early():
+    for seed in range(6):
+        X = np.random.default_rng(seed).lognormal(0, [0.3, 1.5, 1.5], size=(1000, 3)) * [
+            3,
+            0.5,
+            0.5,
+        ]
+        assert (
+            TripletMetric().fit(X, simulate_triplets(np.eye(3), X, 1000, random_state=0)).rank_ == 3
+        )

@@ -121,5 +121,5 @@ def test_infairness_gets_the_squared_distance(panel):
 
 def test_without_torch_the_adapter_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(ImportError, match=r"mmfair\[experiments\]"):
+    with pytest.raises(ImportError, match=r"\.\[experiments\]"):
         to_infairness(np.eye(2))
