@@ -36,14 +36,18 @@ def set_table(result: Audit | Solution) -> pd.DataFrame:
         # By position, since two constraints may use the same name.
         table["after"] = after.to_frame()["gap"].to_numpy()
         table["verdict_after"] = after.to_frame()["verdict"].to_numpy()
-        table["price"] = result.prices.to_numpy()
+        table["price"] = _without_noise(result.prices).to_numpy()
     return table.iloc[np.lexsort((-table["excess"], table["verdict"].map(VERDICTS.index)))]
 
 
 def paid_prices(solution: Solution) -> pd.Series:
     """The prices that are not rounding, highest first."""
-    prices = solution.prices
-    return prices[prices > _NOISE * prices.max()].sort_values(ascending=False, kind="stable")
+    prices = _without_noise(solution.prices)
+    return prices[prices > 0].sort_values(ascending=False, kind="stable")
+
+
+def _without_noise(prices: pd.Series) -> pd.Series:
+    return prices.where(prices > _NOISE * prices.max(), 0.0)
 
 
 def noticeable_move(solution: Solution) -> float:
