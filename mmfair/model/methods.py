@@ -39,10 +39,12 @@ class Method:
     ) -> "Method":
         check_choice(solver, "solver", SOLVERS)
         fallback = None
-        if solver == "auto" and not (backend or variant) and _best_for(problem) == "cvxpy":
-            fallback = cls("cutting-plane", None, "tuned", len(problem.targets), seed)
-        if solver == "auto":
-            solver = "cvxpy" if backend else "switching" if variant else _best_for(problem)
+        if solver == "auto" and (backend or variant):
+            solver = "cvxpy" if backend else "switching"
+        elif solver == "auto":
+            solver = _best_for(problem)
+            if solver == "cvxpy" and problem.hypothesis is None:
+                fallback = cls("cutting-plane", None, "tuned", len(problem.targets), seed)
         if backend is not None and solver != "cvxpy":
             raise ValueError(f'backend is for solver="cvxpy", not "{solver}".')
         if variant is not None and solver != "switching":

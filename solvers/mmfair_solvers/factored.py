@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-Matrix = NDArray[np.float64]
+from mmfair_solvers.oracles import Matrix
+
 Objective = Callable[[Matrix], tuple[float, Matrix]]
 """Maps A to the value there and the gradient with respect to A."""
 
