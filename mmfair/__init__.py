@@ -9,7 +9,7 @@ from types import ModuleType
 from mmfair import datasets
 from mmfair._errors import FewRatingsWarning, NotOptimalWarning, UnsupportedProblem
 from mmfair.auditing import Audit, audit
-from mmfair.comparisons import Comparisons, Neighbours, Subgroups
+from mmfair.comparisons import Comparisons, Counterparts, Neighbours, Subgroups
 from mmfair.distances import Distances
 from mmfair.distances.similarity import Metric, Ratings
 from mmfair.estimators import MultifairClassifier, MultifairRegressor, MultifairRepair, load, save
@@ -38,6 +38,7 @@ from mmfair.search import search_audit, search_repair
 __all__ = [
     "Audit",
     "Comparisons",
+    "Counterparts",
     "Distances",
     "FewRatingsWarning",
     "Linear",

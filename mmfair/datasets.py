@@ -57,7 +57,7 @@ class Instance:
     @property
     def distances(self) -> Distances:
         """Each set's true mean distance."""
-        left, right, weights = self.sets._family.pairs()
+        left, right, weights = self.sets.family.pairs()
         means = weights @ np.asarray(self.distance(left, right), dtype=float)
         return Distances.known(pd.Series(means / np.maximum(self.sets.sizes, 1), self.sets.names))
 

@@ -13,6 +13,7 @@ from mmfair._checks import Indices
 from mmfair.cli.printing import BadInput, counted, explain, say, show
 from mmfair.cli.reading import read_table
 from mmfair.cli.table import Table
+from mmfair.distances.ratings import uniform_chance
 from mmfair.metric.answers import LEFT_SHARE
 from mmfair.panel.raters import rating_agreement, triplet_agreement
 
@@ -37,6 +38,10 @@ class People:
         people = cls(table, table.ids(id_))
         say(f"Read {counted(len(table), 'person', 'people')} from {path}.")
         return people
+
+    def columns(self, labels: Sequence[str], numbers: Sequence[str] = ()) -> pd.DataFrame:
+        """The columns in use, as the library takes them, indexed by id."""
+        return self.table.columns(labels, numbers).set_axis(self.ids)
 
     def _find(self, ids: pd.Series) -> Indices:
         """Row positions, or -1. A sheet puts an apostrophe before an id such as =1+1."""
@@ -69,8 +74,32 @@ class People:
         return "Check --id, or delete the row."
 
 
-def read_ratings(path: Path, people: People, top: float, encoding: str) -> pd.DataFrame:
-    """The answered rows. ``top`` is the top of the rating scale."""
+def read_ratings(paths: Sequence[Path], people: People, top: float, encoding: str) -> pd.DataFrame:
+    """The answered rows of all the files. ``top`` is the top of the rating scale."""
+    _refuse_repeats(paths, "--ratings")
+    files = [_ratings(path, people, top, encoding) for path in paths]
+    if len(files) > 1:  # each file has its own design, and without probabilities that is uniform
+        uniform = {"probability": uniform_chance(len(people.ids))}
+        files = [
+            file.assign(design=f"file {number}", **({} if "probability" in file else uniform))
+            for number, file in enumerate(files)
+        ]
+    ratings = pd.concat(files, ignore_index=True)
+    if "rater" in ratings:
+        _show_raters(
+            rating_agreement(ratings),
+            "Difference is how far these are, on average, from the others' mean for that pair.",
+        )
+    return ratings
+
+
+def _refuse_repeats(paths: Sequence[Path], flag: str) -> None:
+    for first, second in combinations(paths, 2):
+        if first.samefile(second):
+            raise BadInput(f"{flag} names {first} twice, which would count its answers twice.")
+
+
+def _ratings(path: Path, people: People, top: float, encoding: str) -> pd.DataFrame:
     columns = ["left", "right", "distance"]
     table = read_table(path, columns, encoding)
     table.require(columns, 'A ratings file needs "left", "right" and "distance".')
@@ -85,19 +114,12 @@ def read_ratings(path: Path, people: People, top: float, encoding: str) -> pd.Da
         table.refuse((chance <= 0) | (chance > 1), "probability", problem)
     ratings = _with_raters(ratings, table)[distance.notna()]
     _announce(path, "rating", len(ratings), len(table) - len(ratings))
-    if "rater" in ratings:
-        _show_raters(
-            rating_agreement(ratings),
-            "Difference is how far these are, on average, from the others' mean for that pair.",
-        )
-    return ratings.reset_index(drop=True)
+    return ratings
 
 
 def read_triplets(paths: Sequence[Path], people: People, encoding: str) -> pd.DataFrame:
     """The answered rows of all the files, as votes for left and for right."""
-    for first, second in combinations(paths, 2):
-        if first.samefile(second):
-            raise BadInput(f"--triplets names {first} twice, which would count its answers twice.")
+    _refuse_repeats(paths, "--triplets")
     triplets = pd.concat([_votes(path, people, encoding) for path in paths], ignore_index=True)
     if "rater" in triplets:
         _show_raters(

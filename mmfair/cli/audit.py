@@ -7,11 +7,12 @@ import click
 
 import mmfair as mf
 from mmfair.cli import options
-from mmfair.cli.case import Case, columns, read_case
+from mmfair.cli.case import Case, read_case
 from mmfair.cli.printing import counted, legend, say, show
-from mmfair.cli.results import MOST_ROWS, STATUS, show_audit
+from mmfair.cli.results import MOST_ROWS, STATUS, show_audit, show_worst_people
 from mmfair.cli.table import header_key
 from mmfair.cli.writing import FAIR_SCORE, write_page, write_sheet
+from mmfair.search.finding import Findings
 
 
 @click.command(cls=options.Command)
@@ -32,29 +33,27 @@ def audit(
     case.table.require(search_on, "Check --search-on.")
     found = mf.audit(case.scores, [case.fair], bounds=case.bounds)
     show_audit(found, case.fair)
-    status, notes = STATUS[found.verdict], case.notes
-    if search or search_on:
-        unfair = _search(case, search_on)
-        status = STATUS["fail"] if unfair else status
-        notes = notes + (
-            [f'A search found that the set "{name}", not listed here, fails.' for name in unfair]
-            or ["A search for other unfair sets found none, which proves nothing."]
-        )
+    if found.verdict == "fail" and isinstance(case.rule, mf.Counterparts):
+        show_worst_people(found, case.people.index)
+    searched = _search(case, search_on) if search or search_on else None
     if out or report:
         say("")
     if out:
         write_sheet(out, found.worst(None).reset_index(), like=case.table)
         say(f"Wrote {out}, with a row for every set.")
     if report:
-        write_page(report, found, f"Audit of {case.score} in {case.table.path.name}", notes)
-    click.get_current_context().exit(status)
+        write_page(
+            report, found, f"Audit of {case.score} in {case.table.path.name}", case.notes, searched
+        )
+    click.get_current_context().exit(STATUS["fail" if searched else found.verdict])
 
 
-def _search(case: Case, names: list[str]) -> list[str]:
-    """Print the sets that a search confirms, and return their names."""
+def _search(case: Case, names: list[str]) -> Findings:
+    """Print the sets that a search confirms."""
     left_out = {header_key(name) for name in (case.id_, case.score, FAIR_SCORE)}
     names = names or [name for name in case.table.names if header_key(name) not in left_out]
-    people = case.people.join(columns(case.table, [n for n in names if n not in case.people]))
+    others = case.table.columns([name for name in names if name not in case.people])
+    people = case.people.assign(**{name: column.to_numpy() for name, column in others.items()})
     say("", f"Searching for unfair sets made from {', '.join(names)}...")
     findings = mf.search_audit(
         case.scores,
@@ -68,7 +67,7 @@ def _search(case: Case, names: list[str]) -> list[str]:
     )
     if not findings.found:
         say("Search: none found. That does not prove that there are none.")
-        return []
+        return findings
     table = findings.to_frame().rename(
         columns={"excess_lower": "over by", "pairs_checked": "pairs"}
     )
@@ -81,4 +80,4 @@ def _search(case: Case, names: list[str]) -> list[str]:
             "pairs": "how many confirmed it, none of which the search had seen",
         }
     )
-    return list(table.index)
+    return findings

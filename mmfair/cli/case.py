@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import click
 import pandas as pd
@@ -11,6 +12,7 @@ import mmfair as mf
 from mmfair._checks import Vector
 from mmfair.cli.answers import People, read_ratings
 from mmfair.cli.printing import BadInput, counted, say
+from mmfair.cli.sets import Rule, SetFlags, make_sets
 from mmfair.cli.table import Table
 
 
@@ -20,11 +22,11 @@ class Case:
 
     table: Table
     people: pd.DataFrame
-    """The columns in use, as the library takes them, indexed by row position."""
+    """The columns in use, as the library takes them, indexed by id."""
     id_: str
     score: str
     bounds: tuple[float, float]
-    rule: mf.Subgroups
+    rule: Rule
     similarity: mf.Ratings | mf.Metric
     fair: mf.Multifair
     notes: list[str]
@@ -46,10 +48,7 @@ def read_case(
     people: Path,
     id_: str,
     score: str,
-    groups: list[str],
-    matched_on: list[str],
-    depth: int,
-    ratings: Path | None,
+    ratings: Sequence[Path],
     metric: Path | None,
     lipschitz: float | None,
     tau: float,
@@ -57,48 +56,44 @@ def read_case(
     max_distance: float | None,
     confidence: float,
     encoding: str,
+    **set_flags: Any,
 ) -> Case:
-    if (ratings is None) == (metric is None) or (metric is None) != (lipschitz is None):
+    flags = SetFlags(**set_flags)
+    only_chooses = bool(ratings and flags.counterparts and not flags.similar_on)
+    if bool(ratings) == (lipschitz is not None) or (
+        not only_chooses and bool(metric) == bool(ratings)
+    ):
         raise click.UsageError("Give either --ratings, or both --metric and --lipschitz.")
-    if metric and max_distance:
+    if max_distance and not ratings:
         raise click.UsageError(
             "--max-distance is the top of a rating scale, so it needs --ratings."
         )
     fitted = load_metric(metric) if metric else None
     features = list(fitted.feature_names_in_) if fitted else []
-    needs = {"--score": [score], "--groups": groups, "--matched-on": matched_on}
-    everyone = People.read(people, id_, encoding, needs | {"--metric": features})
-    table = everyone.table
-    frame = columns(table, labels=groups + matched_on, numbers=[score, *features])
+    rule = flags.rule(fitted)
+    everyone = People.read(
+        people, id_, encoding, {"--score": [score], **flags.needs, "--metric": features}
+    )
+    table, frame = everyone.table, everyone.columns(flags.columns, numbers=[score, *features])
     check_bounds(table, frame, score, bounds, "Give the range of the scores as --bounds LOW HIGH.")
-    rule = mf.Subgroups(groups, depth, matched_on)
-    sets = make_sets(rule, frame)
+    sets, described = make_sets(rule, frame)
 
     top = max_distance or bounds[1] - bounds[0]
     similarity: mf.Ratings | mf.Metric
-    if ratings:
-        rated = read_ratings(ratings, everyone, top, encoding)
-        similarity = mf.Ratings(rated, frame, max_distance=top, confidence=confidence)
-        distances = mf.Distances.from_ratings(sets, rated, top, confidence)
-        source = f"{counted(len(rated), 'rating')} in {ratings.name}"
-    elif metric and fitted and lipschitz is not None:
+    if metric and fitted and lipschitz is not None:
         similarity = mf.Metric(fitted, features, lipschitz, confidence=confidence)
-        X = frame[features]
-        distances = mf.Distances.from_metric(sets, fitted, X, lipschitz, top, confidence)
         source = f"{lipschitz:g} times the metric in {metric.name}"
         say(f"Took distances as {source}.")
+    else:
+        rated = read_ratings(ratings, everyone, top, encoding)
+        rated = rated.assign(**{side: everyone.ids[rated[side]] for side in ("left", "right")})
+        similarity = mf.Ratings(rated, frame, max_distance=top, confidence=confidence)
+        frame = similarity.people
+        source = f"{counted(len(rated), 'rating')} in {', '.join(path.name for path in ratings)}"
+    distances = similarity.sources(frame, top)[0].distances(sets)
     notes = [f'Scores are the column "{score}" of {people.name}.', f"Distances are {source}."]
-    if matched_on:
-        notes.append(f"People are only compared if they match on {', '.join(matched_on)}.")
     fair = mf.Multifair(sets, distances, tau)
-    return Case(table, frame, id_, score, bounds, rule, similarity, fair, notes)
-
-
-def columns(table: Table, labels: Sequence[str], numbers: Sequence[str] = ()) -> pd.DataFrame:
-    """A column that is used both ways must be all numbers, and is then the same either way."""
-    frame = {name: table.numbers(name) for name in numbers}
-    frame |= {name: table.labels(name) for name in labels if name not in frame}
-    return pd.DataFrame(frame).reset_index(drop=True)
+    return Case(table, frame, id_, score, bounds, rule, similarity, fair, [*notes, described])
 
 
 def check_bounds(
@@ -106,21 +101,6 @@ def check_bounds(
 ) -> None:
     problem = f"is not between {bounds[0]:g} and {bounds[1]:g}. {remedy}"
     table.refuse(~people[score].between(*bounds), score, problem)
-
-
-def make_sets(rule: mf.Subgroups, people: pd.DataFrame) -> mf.Comparisons:
-    try:
-        sets = rule.bind(people)
-    except ValueError as error:
-        raise BadInput(f"Check --groups and --depth. {error}") from None
-    if not sets.sizes.any():
-        raise BadInput("No two people can be compared. Add people, or use fewer --matched-on.")
-    matched = f" who match on {', '.join(rule.matched_on)}" if rule.matched_on else ""
-    say(
-        f'Made {counted(len(sets), "comparison set")}. "A ~ B" is every pair of someone in A and '
-        f"someone in B{matched}."
-    )
-    return sets
 
 
 def load_metric(path: Path) -> mf.TripletMetric:

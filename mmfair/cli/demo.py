@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 import mmfair as mf
-from mmfair.cli.case import make_sets
 from mmfair.cli.printing import BadInput, explain, say
 from mmfair.cli.results import show_audit, show_metric, show_repair
+from mmfair.cli.sets import make_sets
 from mmfair.cli.writing import write_sheet
 from mmfair.metric import simulate_triplets
 
@@ -54,7 +54,7 @@ def demo(folder: Path | None) -> None:
     show_metric(metric, X, triplets)
 
     say("", "3. Are the scores fair?")
-    sets = make_sets(_RULE, people)
+    sets, _ = make_sets(_RULE, people)
     explain(
         f"Two patients' scores may differ by {_LIPSCHITZ:g} times their distance in the metric, "
         f"on average over each set, with a slack, tau, of {_TAU:g}."

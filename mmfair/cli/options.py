@@ -68,6 +68,12 @@ def names(flag: str, help: str, *, required: bool = False) -> Decorator:
     )
 
 
+def ratings(help: str) -> Decorator:
+    return click.option(
+        "--ratings", type=INPUT, multiple=True, help=f"{help} Repeat for each file."
+    )
+
+
 def together(*decorators: Decorator) -> Decorator:
     def decorate(command: Any) -> Any:
         for decorator in reversed(decorators):
@@ -104,6 +110,14 @@ people = together(
 )
 grouping = together(
     names("--groups", "Columns whose values are the groups to compare.", required=True),
+    names("--similar-on", "Compare each group's members with others who are alike in these."),
+    click.option(
+        "--counterparts",
+        type=click.IntRange(1),
+        metavar="K",
+        help="How many such others each member has. With --metric, it says who is alike.  "
+        "[default: 3]",
+    ),
     names("--matched-on", "Only compare people who agree on these columns."),
     click.option(
         "--depth",
@@ -127,7 +141,7 @@ case = together(
     people,
     click.option("--score", metavar="COLUMN", required=True, help="Each person's score."),
     grouping,
-    click.option("--ratings", type=INPUT, help="Rated pairs, with columns left, right, distance."),
+    ratings("Rated pairs, with columns left, right, distance."),
     click.option("--metric", type=INPUT, help="From learn-metric, in place of --ratings."),
     click.option(
         "--lipschitz",

@@ -1,6 +1,7 @@
 """``mmfair ask`` and ``mmfair learn-metric``: questions for a panel, and what its answers teach."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 import pandas as pd
@@ -8,10 +9,11 @@ import pandas as pd
 import mmfair as mf
 from mmfair.cli import options
 from mmfair.cli.answers import People, read_ratings, read_triplets
-from mmfair.cli.case import columns, load_metric, make_sets
+from mmfair.cli.case import load_metric
 from mmfair.cli.numbers import is_code
 from mmfair.cli.printing import counted, explain, say, warn
 from mmfair.cli.results import show_metric
+from mmfair.cli.sets import SetFlags, make_sets
 from mmfair.cli.writing import is_workbook, write_model, write_sheet
 
 _SHEET = options.together(
@@ -41,25 +43,25 @@ def ask() -> None:
 @click.option(
     "--tau", type=options.POSITIVE, metavar="T", help="Estimate how many ratings this tau needs."
 )
-@click.option("--ratings", type=options.INPUT, help="A pilot, to sharpen that estimate.")
+@options.ratings("A pilot, to sharpen that estimate.")
+@click.option("--metric", type=options.INPUT, help="With --counterparts: who is alike.")
 @options.max_distance
 @options.confidence
 @options.encoding
 def pairs(
     people: Path,
     id_: str,
-    groups: list[str],
-    matched_on: list[str],
-    depth: int,
+    metric: Path | None,
     show: list[str],
     budget: int,
     out: Path,
     seed: int | None,
     tau: float | None,
-    ratings: Path | None,
+    ratings: tuple[Path, ...],
     max_distance: float,
     confidence: float,
     encoding: str,
+    **set_flags: Any,
 ) -> None:
     """Ask how far apart two people's scores may be.
 
@@ -67,10 +69,16 @@ def pairs(
     """
     if ratings and not tau:
         raise click.UsageError("--ratings is a pilot for the estimate, so it needs --tau.")
-    needs = {"--groups": groups, "--matched-on": matched_on, "--show": show}
-    everyone = People.read(people, id_, encoding, needs)
-    rule = mf.Subgroups(groups, depth, matched_on)
-    sets = make_sets(rule, columns(everyone.table, groups + matched_on))
+    flags, fitted = SetFlags(**set_flags), load_metric(metric) if metric else None
+    if fitted and (flags.similar_on or not flags.counterparts):
+        raise click.UsageError(
+            "--metric picks counterparts: give --counterparts, not --similar-on."
+        )
+    rule, features = flags.rule(fitted), list(fitted.feature_names_in_) if fitted else []
+    everyone = People.read(
+        people, id_, encoding, flags.needs | {"--show": show, "--metric": features}
+    )
+    sets, _ = make_sets(rule, everyone.columns(flags.columns, features))
     if tau:
         pilot = read_ratings(ratings, everyone, max_distance, encoding) if ratings else None
         need = mf.rating_budget(
@@ -92,7 +100,7 @@ def pairs(
     explain(
         f'In "distance", the panel puts the largest fair difference between the two scores, from 0 '
         f'to {max_distance:g}. Keep "probability" and any repeated pairs. Then give the sheet to '
-        "audit or repair as --ratings, with the same --groups, --matched-on and --depth."
+        "audit or repair as --ratings, with the same flags for whom to compare."
     )
 
 
@@ -172,7 +180,7 @@ def _write_questions(
     metavar="N",
     help="How many directions matter.  [default: chosen on held-out answers]",
 )
-@click.option("--ratings", type=options.INPUT, help="A few rated pairs, to estimate --lipschitz.")
+@options.ratings("A few rated pairs, to estimate --lipschitz.")
 @options.max_distance
 @options.encoding
 def learn_metric(
@@ -182,7 +190,7 @@ def learn_metric(
     triplets: tuple[Path, ...],
     out: Path,
     rank: int | None,
-    ratings: Path | None,
+    ratings: tuple[Path, ...],
     max_distance: float,
     encoding: str,
 ) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 import mmfair as mf
 from mmfair.cli import options
-from mmfair.cli.case import Case, check_bounds, columns, read_case
+from mmfair.cli.case import Case, check_bounds, read_case
 from mmfair.cli.printing import BadInput, counted, explain, figure, say
 from mmfair.cli.reading import read_table
 from mmfair.cli.results import STATUS, show_held_out, show_moves, show_repair
@@ -61,6 +61,8 @@ def repair(
     """Make the least change that lets every set pass."""
     if save and loss != "squared":
         raise click.UsageError("--save needs --loss squared: the other losses give no rule.")
+    if save and (shared["similar_on"] or shared["counterparts"]):
+        raise click.UsageError("--save needs group products. Leave out --similar-on.")
     case = read_case(**shared)
     check_room_for_scores(case.table)
     problem = case.problem(loss)
@@ -125,7 +127,7 @@ def apply(model: Path, people: Path, out: Path, audit: bool, encoding: str) -> N
     table.require(rule.columns_, f"The rule in {model} needs it.")
     check_room_for_scores(table)
     say(f"Read {counted(len(table), 'person', 'people')} from {people}.")
-    frame = columns(table, labels=rule.columns_, numbers=[rule.score_column])
+    frame = table.columns(rule.columns_, numbers=[rule.score_column])
     check_bounds(table, frame, rule.score_column, rule.bounds, "The rule is for that range only.")
     scores = rule.predict(frame)
     write_scores(out, table, scores)

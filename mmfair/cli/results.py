@@ -6,10 +6,11 @@ from numpy.typing import ArrayLike
 
 import mmfair as mf
 from mmfair._checks import Vector
-from mmfair.cli.printing import counted, explain, figure, legend, say, show
+from mmfair.auditing import words
+from mmfair.cli.printing import counted, explain, figure, legend, say, show, warn
 
 MOST_ROWS = 10
-STATUS = {"pass": 0, "empty": 0, "fail": 1, "undecided": 3}
+STATUS = {"pass": 0, "empty": 3, "fail": 1, "undecided": 3}
 
 _GAP = "the mean difference between the two scores of a pair"
 
@@ -35,26 +36,55 @@ def _rest(shown: int, total: int) -> None:
 
 
 def show_audit(audit: mf.Audit, fair: mf.Multifair) -> None:
-    say("", f"Audit: {tally(audit)}.")
+    say("", f"Audit: {tally(audit)}.", *audit.findings())
     worst = audit.worst(MOST_ROWS).rename(columns={"upper_limit": "fails above"})
-    worst.loc[worst["verdict"] == "empty", ["gap", "limit", "fails above"]] = np.nan
-    show(worst.filter(["verdict", "gap", "limit", "fails above", "ratings"]))
+    worst.loc[worst["verdict"] == "empty", ["gap", "lean", "limit", "fails above"]] = np.nan
+    show(worst.filter(["verdict", "gap", "limit", "fails above", "ratings", "lean"]))
     _rest(len(worst), len(fair.sets))
     meanings = _meanings(fair) | {"fails above": "the same, with the upper bound"}
+    meanings["lean"] = 'the gap with its sign: in "A ~ B", it is below 0 if A is scored lower'
     if audit.counts["undecided"]:
         meanings["undecided"] = "between the two: more answers from the panel could settle it"
     if audit.counts["empty"]:
         meanings["empty"] = "the set has no pairs"
     legend(meanings)
+    say("", *words.break_even(audit.break_even()))
+    show_blind_spots(audit)
+
+
+def show_blind_spots(audit: mf.Audit) -> None:
+    if audit.blind_spot is None:
+        return
+    say("", "Blind spots: what could be taken from the score of everyone in one group.")
+    spots = audit.main_blind_spots.rename(columns=lambda name: name.replace("_", " "))
+    show(spots, dict.fromkeys(spots.columns[1:], ".3g"))
+    if len(spots) < sum(not mask.all() for mask in audit.groups.values()):
+        say(f"  These are the {len(spots)} largest groups.", "")
+    (warn if audit.blind_spot.large else explain)(audit.blind_spot.sentence)
+
+
+def show_worst_people(audit: mf.Audit, ids: pd.Index) -> None:
+    worst = audit.worst_people(MOST_ROWS // 2)
+    if worst.empty:
+        return
+    say("", "The people scored furthest below their counterparts:")
+    beside = [
+        ", ".join(f"{ids[other]} ({figure(audit.scores[other])})" for other in others[:3])
+        + ", ..." * (len(others) > 3)
+        for others in worst["counterparts"]
+    ]
+    table = worst[["set", "score", "lean"]].assign(**{"counterparts (scores)": beside})
+    show(table.set_axis(pd.Index(ids[worst.index], name="id")))
 
 
 def show_repair(solution: mf.Solution, fair: mf.Multifair) -> None:
     problem = solution.problem
     before = mf.audit(problem.targets, [fair], bounds=problem.bounds)
     after = mf.audit(solution.scores, [fair], bounds=problem.bounds)
-    say("", f"Before: {tally(before)}.", f"After:  {tally(after)}.")
+    say("", f"Before: {tally(before)}.", *before.findings(), f"After:  {tally(after)}.")
     if before.passed:
         say("Every set was within its limit already, so no score changed.")
+        show_blind_spots(after)
         return
     worst = before.worst(MOST_ROWS).query("verdict != 'empty'")
     table = worst[["verdict", "gap"]].set_axis(["before", "gap before"], axis=1)
@@ -70,6 +100,7 @@ def show_repair(solution: mf.Solution, fair: mf.Multifair) -> None:
         f"{share(solution.gap)} of the change could be avoided (the proven gap)."
     )
     say(f'The {solver} solver took {solution.seconds:.2f} s, with status "{solution.status}".')
+    show_blind_spots(after)
 
 
 def show_held_out(audit: mf.Audit) -> None:
@@ -87,6 +118,10 @@ def show_held_out(audit: mf.Audit) -> None:
             "fails above": 'a set fails if "from" is above this, and otherwise is undecided',
         }
     )
+    if not audit.table["pairs"].any():
+        say("", "No two of these people can be compared, so nothing was assessed.")
+    else:
+        show_blind_spots(audit)
 
 
 def share(part: float) -> str:

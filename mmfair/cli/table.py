@@ -117,6 +117,12 @@ class Table:
     def features(self, names: Iterable[str]) -> pd.DataFrame:
         return pd.DataFrame({name: self.numbers(name) for name in names}, self.texts.index)
 
+    def columns(self, labels: Iterable[str], numbers: Iterable[str] = ()) -> pd.DataFrame:
+        """A column that is used both ways must be all numbers, and is then the same either way."""
+        frame = {name: self.numbers(name) for name in numbers}
+        frame |= {name: self.labels(name) for name in labels if name not in frame}
+        return pd.DataFrame(frame).reset_index(drop=True)
+
     def labels(self, name: str) -> pd.Series:
         """A column to make groups from. Only one that is all numbers can be cut into ranges.
 

@@ -18,6 +18,7 @@ from mmfair._files import replacing
 from mmfair.cli.numbers import MARKS, parse
 from mmfair.cli.printing import BadInput, say
 from mmfair.cli.table import Style, Table
+from mmfair.search.finding import Findings
 
 FAIR_SCORE = "fair_score"
 
@@ -78,11 +79,17 @@ def write_model(path: Path, model: mf.MultifairRepair | mf.TripletMetric) -> Non
         mf.save(model, draft)
 
 
-def write_page(path: Path, result: mf.Audit | mf.Solution, title: str, notes: list[str]) -> None:
+def write_page(
+    path: Path,
+    result: mf.Audit | mf.Solution,
+    title: str,
+    notes: list[str],
+    search: Findings | None = None,
+) -> None:
     from mmfair.report import write_report  # loads matplotlib
 
     with whole(path) as draft:
-        write_report(draft, result, title=title, notes=notes)
+        write_report(draft, result, title=title, notes=notes, search=search)
     say(f"Wrote {path}. Open it in a browser.")
 
 

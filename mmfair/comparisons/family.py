@@ -1,9 +1,9 @@
 """What the rest of the package asks of a family of comparison sets, and the union of several."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -25,6 +25,17 @@ class Tangent(Protocol):
         """The weighted sum of all the functions' subgradients."""
 
 
+class Sides(NamedTuple):
+    """Who comes first in a set's pairs, and who second, in words."""
+
+    first: str
+    second: str
+    alike: bool = False
+    """Whether the pairs were chosen for being alike."""
+    counterparts: bool = False
+    """Whether the second people are there only to be compared with the first."""
+
+
 class Family(Protocol):
     """Sets of pairs over ``n`` people. `GroupProducts` and `ListedPairs` are the two kinds."""
 
@@ -35,8 +46,27 @@ class Family(Protocol):
     def sizes(self) -> Vector:
         """``|S|``: the total weight of each set's pairs."""
 
+    @property
+    def alike(self) -> bool:
+        """Whether some of the pairs were chosen for being alike."""
+
     def at(self, scores: Vector) -> Tangent:
         """The mean gaps and their subgradients."""
+
+    def leans(self, scores: Vector) -> Vector:
+        """Each set's mean of the first person's score less the second's."""
+
+    def marked_down(self, scores: Vector, group: Mask) -> Callable[[float], Vector]:
+        """The mean gaps of ``scores - s * group``, as a function of ``s``."""
+
+    def masks(self) -> dict[str, Mask]:
+        """The groups that the sets were made from."""
+
+    def sides(self, row: int) -> Sides | None:
+        """None unless the set was made from groups."""
+
+    def ordered_pairs(self, row: int) -> Indices | None:
+        """One set's pairs as they were listed, or None for a group product."""
 
     def pairs(self) -> tuple[Indices, Indices, sparse.csr_array]:
         """List the pairs: left people, right people, and their weights (sets by pairs)."""
@@ -124,12 +154,38 @@ class Union:
     def sizes(self) -> Vector:
         return np.concatenate([part.sizes for part in self.parts])
 
+    @property
+    def alike(self) -> bool:
+        return any(part.alike for part in self.parts)
+
     def _split(self, per_set: np.ndarray) -> list[tuple[Family, np.ndarray]]:
         ends = np.cumsum([len(part.sizes) for part in self.parts])
         return list(zip(self.parts, np.split(per_set, ends[:-1]), strict=True))
 
     def at(self, scores: Vector) -> Tangent:
         return Stacked([part.at(scores) for part in self.parts], self.n)
+
+    def locate(self, row: int) -> tuple[Family, int]:
+        part, rows = next(p for p in self._split(np.arange(len(self.sizes))) if row in p[1])
+        return part, row - rows[0]
+
+    def leans(self, scores: Vector) -> Vector:
+        return np.concatenate([part.leans(scores) for part in self.parts])
+
+    def marked_down(self, scores: Vector, group: Mask) -> Callable[[float], Vector]:
+        gaps = [part.marked_down(scores, group) for part in self.parts]
+        return lambda s: np.concatenate([own(s) for own in gaps])
+
+    def masks(self) -> dict[str, Mask]:
+        return {name: mask for part in self.parts for name, mask in part.masks().items()}
+
+    def sides(self, row: int) -> Sides | None:
+        part, row = self.locate(row)
+        return part.sides(row)
+
+    def ordered_pairs(self, row: int) -> Indices | None:
+        part, row = self.locate(row)
+        return part.ordered_pairs(row)
 
     def pairs(self) -> tuple[Indices, Indices, sparse.csr_array]:
         left, right, weights = zip(*(part.pairs() for part in self.parts), strict=True)
@@ -146,8 +202,8 @@ class Union:
         return np.hstack([part.multiplicity_range() for part in self.parts])
 
     def sample(self, row: int, size: int, rng: np.random.Generator) -> Indices:
-        part, rows = next(p for p in self._split(np.arange(len(self.sizes))) if row in p[1])
-        return part.sample(row - rows[0], size, rng)
+        part, row = self.locate(row)
+        return part.sample(row, size, rng)
 
     def least_chance(self, odds: Vector) -> Vector:
         return np.concatenate([part.least_chance(own) for part, own in self._split(odds)])

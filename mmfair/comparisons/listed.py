@@ -1,6 +1,7 @@
 """Comparison sets whose pairs are written out."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from mmfair._checks import Indices, Mask, Matrix, Vector
+from mmfair.comparisons.family import Sides
 from mmfair.comparisons.labels import connect, fingerprint, twins
 
 
@@ -47,6 +49,29 @@ class ListedPairs:
     right: Indices
     weights: sparse.csr_array
     sizes: Vector
+    given: Sequence[tuple[Indices, Vector]] = ()
+    """Each set's pairs and weights as they were listed. Merging people forgets them."""
+    groups: Mapping[str, Mask] = field(default_factory=dict)
+    named_sides: Sequence[Sides] = ()
+
+    @classmethod
+    def of(
+        cls,
+        n: int,
+        listed: Sequence[Indices],
+        weights: Sequence[Vector] | None = None,
+        groups: Mapping[str, Mask] | None = None,
+        sides: Sequence[Sides] = (),
+    ) -> "ListedPairs":
+        """From each set's ordered pairs."""
+        weights = weights or [np.broadcast_to(1.0, len(pairs)) for pairs in listed]
+        left, right = np.concatenate(listed).T
+        ends = np.cumsum([0] + [len(pairs) for pairs in listed])
+        entries = (np.concatenate(weights), np.arange(len(left)), ends)
+        table = sparse.csr_array(entries, shape=(len(listed), len(left)))
+        family = cls.collect(n, left, right, table, table.sum(axis=1))
+        given = list(zip(listed, weights, strict=True))
+        return replace(family, given=given, groups=groups or {}, named_sides=sides)
 
     @classmethod
     def collect(
@@ -59,6 +84,10 @@ class ListedPairs:
         weights = sparse.csr_array(weights @ gather)
         weights.eliminate_zeros()
         return cls(n, keys // n, keys % n, weights, sizes)
+
+    @property
+    def alike(self) -> bool:
+        return any(side.alike for side in self.named_sides)
 
     @cached_property
     def D(self) -> sparse.csr_array:
@@ -73,6 +102,26 @@ class ListedPairs:
         differences = self.D @ scores
         return PairTangent(self.W, self.D, np.abs(differences), np.sign(differences))
 
+    def leans(self, scores: Vector) -> Vector:
+        sums = [weights @ (scores[p[:, 0]] - scores[p[:, 1]]) for p, weights in self.given]
+        return np.array(sums) / np.where(self.sizes > 0, self.sizes, 1)
+
+    def marked_down(self, scores: Vector, group: Mask) -> Callable[[float], Vector]:
+        differences, side = self.D @ scores, self.D @ group.astype(float)
+        across = np.flatnonzero(side)
+        unmoved = self.W @ np.abs(differences * (side == 0))
+        W, ahead = self.W[:, across], (differences * side)[across]
+        return lambda s: unmoved + W @ np.abs(ahead - s)
+
+    def masks(self) -> dict[str, Mask]:
+        return {name: mask.copy() for name, mask in self.groups.items()}
+
+    def sides(self, row: int) -> Sides | None:
+        return self.named_sides[row] if self.named_sides else None
+
+    def ordered_pairs(self, row: int) -> Indices:
+        return self.given[row][0]
+
     def pairs(self) -> tuple[Indices, Indices, sparse.csr_array]:
         return self.left, self.right, self.weights
 
@@ -80,9 +129,9 @@ class ListedPairs:
         return len(self.left), self.weights.nnz
 
     def multiplicity(self, left: Indices, right: Indices) -> sparse.csr_array:
-        known = pd.Index(_key(self.left, self.right, self.n))
-        pair = known.get_indexer(_key(left, right, self.n))
-        found = np.flatnonzero(pair >= 0)
+        known, asked = _key(self.left, self.right, self.n), _key(left, right, self.n)
+        pair = np.searchsorted(known, asked)
+        found = np.flatnonzero(np.r_[known, -1][pair] == asked)
         shape = (len(known), len(left))
         return self.weights @ sparse.csr_array((np.ones(len(found)), (pair[found], found)), shape)
 

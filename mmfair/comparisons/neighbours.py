@@ -2,24 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
 from mmfair._checks import as_count, check_columns
+from mmfair._columns import as_names
+from mmfair.comparisons.family import Sides
+from mmfair.comparisons.listed import ListedPairs
 from mmfair.comparisons.sets import Comparisons
 from mmfair.comparisons.subgroups import Grouping, Subgroups
-from mmfair.metric.space import AnyMetric, as_components, as_space, metric_features
+from mmfair.metric.space import AnyMetric, as_space, fixed_metric
 
 
 @dataclass(frozen=True)
 class Neighbours:
     """Pair each person with their ``k`` nearest neighbours, and split those pairs by group.
 
-    The set "near: A ~ B" holds the pairs (person, neighbour) with one of the two in A and the
-    other in B. Two people who are each other's neighbours count twice. The search breaks ties
-    in distance arbitrarily. Like `Subgroups`, the rule holds no rows.
+    The set "near: A ~ B" holds the pairs (person, neighbour) with one of the two in A, who
+    is put first, and the other in B. Two people who are each other's neighbours count twice. The
+    search breaks ties in distance arbitrarily. Like `Subgroups`, the rule holds no rows.
 
     Parameters
     ----------
@@ -46,29 +50,16 @@ class Neighbours:
     k: int = 5
 
     def __post_init__(self) -> None:
-        own = metric_features(self.metric)
-        columns = _as_names(own if self.columns is None else self.columns)
-        if not columns:
-            raise ValueError("The metric has no feature names. Give its features as columns.")
-        if own is not None:
-            if sorted(columns) != sorted(own):
-                raise ValueError(f"columns must be the metric's own features, {own}.")
-            columns = tuple(own)
-        if not callable(self.metric):
-            components = as_components(self.metric)
-            if (p := components.shape[1]) != len(columns):
-                raise ValueError(f"columns names {len(columns)} features, but the metric has {p}.")
-            is_fitted = hasattr(self.metric, "components_")
-            K = components.T @ components if is_fitted or own else np.asarray(self.metric, float)
-            object.__setattr__(self, "metric", tuple(map(tuple, K.tolist())))
+        metric, columns = fixed_metric(self.metric, self.columns, "columns")
+        object.__setattr__(self, "metric", metric)
         object.__setattr__(self, "columns", columns)
-        object.__setattr__(self, "groups", _as_names(self.groups))
+        object.__setattr__(self, "groups", as_names(self.groups))
         object.__setattr__(self, "k", as_count(self.k, "k"))
 
     def bind(self, people: pd.DataFrame) -> Comparisons:
         """The comparison sets over the rows of ``people``."""
-        check_columns(people, "people", _as_names(self.columns))
-        space, n = as_space(self.metric, people[list(_as_names(self.columns))]), len(people)
+        check_columns(people, "people", as_names(self.columns))
+        space, n = as_space(self.metric, people[list(as_names(self.columns))]), len(people)
         if n < 2:
             raise ValueError("people has one row, and a neighbour must be someone else.")
         search = NearestNeighbors(
@@ -84,16 +75,11 @@ class Neighbours:
             return Comparisons.from_pairs({"near": pairs}, n)
 
         grouping = Grouping.learn(Subgroups(self.groups), people)
-        placed, names = grouping.place(people), grouping.names
-        person, neighbour = (placed.members[:, placed.profile[side]] for side in pairs.T)
-        split = {
-            f"near: {names[a]} ~ {names[b]}": pairs[
-                person[a] & neighbour[b] | person[b] & neighbour[a]
-            ]
-            for a, b in zip(*np.triu_indices(len(names)), strict=True)
-        }
-        return Comparisons.from_pairs(split, n)
-
-
-def _as_names(given: Sequence[str] | None) -> tuple[str, ...]:
-    return () if given is None else (given,) if isinstance(given, str) else tuple(given)
+        groups = grouping.place(people).masks(grouping.names)
+        sides = [Sides(a, b, alike=True) for a, b in combinations_with_replacement(groups, 2)]
+        split = []
+        for a, b, *_ in sides:
+            ahead, back = (groups[a][i] & groups[b][j] for i, j in (pairs.T, pairs.T[::-1]))
+            split.append(np.where(ahead[:, None], pairs, pairs[:, ::-1])[ahead | back])
+        names = tuple(f"near: {side.first} ~ {side.second}" for side in sides)
+        return Comparisons(names, ListedPairs.of(n, split, groups=groups, sides=sides))

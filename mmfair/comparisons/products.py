@@ -1,5 +1,6 @@
 """Comparison sets of the form A × B, within strata."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -7,10 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from mmfair._checks import Indices, Mask, Matrix, Vector
+from mmfair.comparisons.family import Sides
 from mmfair.comparisons.labels import connect, refine, representatives
 from mmfair.comparisons.sweep import Layout, Sweep, paired_sums
 
 _MOST_PROFILES = 2_000  # least_chance holds a table of every two profiles
+_MARKDOWN_BINS = 1_024
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class GroupProducts:
     first: Indices
     second: Indices
     sizes: Vector
+    alike = False
 
     @classmethod
     def build(
@@ -47,6 +51,44 @@ class GroupProducts:
     def at(self, scores: Vector) -> Sweep:
         scale = np.divide(1, self.sizes, out=np.zeros(len(self.sizes)), where=self.sizes > 0)
         return Sweep(self.layout, self.first, self.second, scale, scores)
+
+    def leans(self, scores: Vector) -> Vector:
+        layout, A, B = self.layout, self.first, self.second
+        counts, sums = layout.totals, replace(layout, counts=scores - scores.mean()).totals
+        if len(counts) ** 2 > 40 * len(A):
+            return (sums[A] * counts[B] - counts[A] * sums[B]).sum(axis=1) / self.sizes.clip(1)
+        products = sums @ counts.T
+        return (products[A, B] - products[B, A]) / self.sizes.clip(1)
+
+    def marked_down(self, scores: Vector, group: Mask) -> Callable[[float], Vector]:
+        if self.n <= 20 * _MARKDOWN_BINS:
+            return lambda s: self.at(scores - s * group).values
+        # Merging nearly equal scores only loses the gaps within a bin: a millionth of the range.
+        edges = np.r_[
+            np.quantile(
+                scores[:: self.n // (20 * _MARKDOWN_BINS)], np.linspace(0, 1, _MARKDOWN_BINS)
+            ),
+            np.linspace(scores.min(), scores.max(), _MARKDOWN_BINS),
+        ]
+        point = refine(self.layout.cell, group, np.searchsorted(np.sort(edges), scores))
+        counts, inside = np.bincount(point).astype(float), group[representatives(point)]
+        merged, means = self.merged(point, counts), np.bincount(point, scores) / counts
+        return lambda s: merged.at(means - s * inside).values
+
+    def masks(self) -> dict[str, Mask]:
+        members = zip(self.groups, self.layout.members, strict=True)
+        return {name: row[self.layout.cell] for name, row in members}
+
+    def sides(self, row: int) -> Sides:
+        return Sides(self.groups[self.first[row]], self.groups[self.second[row]])
+
+    def ordered_pairs(self, row: int) -> None:
+        return None
+
+    def only(self, rows: Indices) -> "GroupProducts":
+        return replace(
+            self, first=self.first[rows], second=self.second[rows], sizes=self.sizes[rows]
+        )
 
     @cached_property
     def _by_stratum(self) -> tuple[Indices, Indices]:

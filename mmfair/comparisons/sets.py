@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from mmfair._checks import (
     Indices,
@@ -20,14 +19,15 @@ from mmfair._checks import (
     listing,
     refuse_rows,
 )
+from mmfair._columns import encode
 from mmfair.comparisons.family import Family, Union
 from mmfair.comparisons.labels import refine, representatives
 from mmfair.comparisons.listed import ListedPairs
 from mmfair.comparisons.products import GroupProducts
-from mmfair.comparisons.text import encode
 
 MAX_SETS = 100_000
 MAX_PEOPLE_FOR_PREDICATE = 2_000
+MAX_PAIRS_LISTED = 10_000_000
 
 
 def check_set_count(count: int) -> None:
@@ -56,7 +56,7 @@ class Comparisons:
     """
 
     _names: tuple[str, ...]
-    _family: Family
+    family: Family
 
     def __post_init__(self) -> None:
         check_set_count(len(self._names))
@@ -125,12 +125,7 @@ class Comparisons:
             else np.ones(len(rows))
             for name, rows in zip(pairs, listed, strict=True)
         ]
-        left, right = np.concatenate(listed).T
-        ends = np.cumsum([0] + [len(rows) for rows in listed])
-        entries = (np.concatenate(weighed), np.arange(len(left)), ends)
-        table = sparse.csr_array(entries, shape=(len(pairs), len(left)))
-        family = ListedPairs.collect(n, left, right, table, table.sum(axis=1))
-        return cls(tuple(map(str, pairs)), family)
+        return cls(tuple(map(str, pairs)), ListedPairs.of(n, listed, weighed))
 
     @classmethod
     def from_predicate(
@@ -171,12 +166,12 @@ class Comparisons:
     @property
     def n(self) -> int:
         """The number of people."""
-        return self._family.n
+        return self.family.n
 
     @property
     def sizes(self) -> Vector:
         """``|S|``: the number, or total weight, of each set's ordered pairs."""
-        return self._family.sizes.copy()
+        return self.family.sizes.copy()
 
     @property
     def shares(self) -> Vector:
@@ -185,31 +180,50 @@ class Comparisons:
 
     @property
     def groups(self) -> dict[str, Mask]:
-        """The groups behind the sets, as masks. Listed pairs have none."""
-        return {
-            name: members[part.layout.cell]
-            for part in Union.of(self._family).parts
-            if isinstance(part, GroupProducts)
-            for name, members in zip(part.groups, part.layout.members, strict=True)
-        }
+        """The groups behind the sets, as masks. `from_pairs` and `from_predicate` have none."""
+        return self.family.masks()
+
+    def pairs(self, name: str) -> Indices:
+        """One set's ordered pairs, as row positions of shape (m, 2).
+
+        In "A ~ B" the first of each pair is in A, so a member comes before their counterpart.
+        Weights are left out, and a group product of over ten million pairs is refused.
+
+        Examples
+        --------
+        >>> Comparisons.from_groups({"a": [1, 0, 0], "b": [0, 1, 1]}).pairs("a ~ b").tolist()
+        [[0, 1], [0, 2]]
+        """
+        if name not in self._names:
+            raise ValueError(f'There is no set "{name}". The sets are {listing(self._names)}.')
+        part, row = Union.of(self.family).locate(self._names.index(name))
+        if not isinstance(part, GroupProducts):
+            return np.array(part.ordered_pairs(row))
+        if part.sizes[row] > MAX_PAIRS_LISTED:
+            raise ValueError(
+                f'"{name}" has {part.sizes[row]:,.0f} pairs, and {MAX_PAIRS_LISTED:,} can be '
+                "listed "
+                "at most. Use sample(name, size)."
+            )
+        return np.column_stack(part.only(np.array([row])).pairs()[:2])
 
     def mean_gaps(self, scores: ArrayLike) -> Vector:
         """Each set's mean of ``|f[i] - f[j]|``, which is 0 for a set with no pairs."""
-        return self._family.at(as_vector(scores, "scores", self.n)).values
+        return self.family.at(as_vector(scores, "scores", self.n)).values
 
     def sample(self, name: str, size: int, *, random_state: Seed = None) -> Indices:
         """Draw ``size`` pairs from one set, independently. Shape (size, 2)."""
-        if name not in self._names or self._family.sizes[self._names.index(name)] == 0:
+        if name not in self._names or self.family.sizes[self._names.index(name)] == 0:
             raise ValueError(f'There is no set "{name}" with pairs to draw.')
         rng = np.random.default_rng(random_state)
-        return self._family.sample(self._names.index(name), as_count(size, "size"), rng)
+        return self.family.sample(self._names.index(name), as_count(size, "size"), rng)
 
     def __add__(self, other: "Comparisons") -> "Comparisons":
         if not isinstance(other, Comparisons):
             return NotImplemented
         if other.n != self.n:
             raise ValueError(f"Sets over {self.n:,} and {other.n:,} people cannot be added.")
-        return Comparisons(self._names + other._names, Union.of(self._family, other._family))
+        return Comparisons(self._names + other._names, Union.of(self.family, other.family))
 
     def __len__(self) -> int:
         return len(self._names)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import Indices, Mask, as_count, check_columns, refuse_rows
+from mmfair._checks import Indices, Mask, as_count, check_columns
+from mmfair._columns import BLANK, as_names, encode, holds_numbers, numbers_or_blanks, read_numbers
 from mmfair.comparisons.labels import refine, representatives
 from mmfair.comparisons.sets import Comparisons, check_set_count, group_products
-from mmfair.comparisons.text import BLANK, encode
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,7 @@ class Subgroups:
 
     def __post_init__(self) -> None:
         for name in ("columns", "matched_on"):
-            given = getattr(self, name)
-            names = () if given is None else (given,) if isinstance(given, str) else given
-            object.__setattr__(self, name, tuple(dict.fromkeys(names)))
+            object.__setattr__(self, name, as_names(getattr(self, name)))
         if not self.columns:
             raise ValueError("columns is empty. Name at least one column to make groups from.")
         for name, least in (("depth", 1), ("max_levels", 1), ("bins", 2)):
@@ -73,6 +71,9 @@ class Placement(NamedTuple):
     """The name of each stratum."""
     unseen: list[str]
     """Values of the group columns that the grouping has no group for."""
+
+    def masks(self, names: Sequence[str]) -> dict[str, Mask]:
+        return {name: row[self.profile] for name, row in zip(names, self.members, strict=True)}
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,15 @@ class Grouping:
     @property
     def names(self) -> list[str]:
         return [" & ".join(group) for group in self.groups]
+
+    @property
+    def matching(self) -> list[str]:
+        """The ``matched_on`` columns in words, with the ranges of those that were cut."""
+        cuts = zip(self.matched_on, self.edges[len(self.columns) :], strict=True)
+        return [
+            f"{name} (cut into {', '.join(_ranges(name, edges))})" if edges else str(name)
+            for name, edges in cuts
+        ]
 
     def place(self, people: pd.DataFrame) -> Placement:
         used = [*self.columns, *self.matched_on]
@@ -146,20 +156,11 @@ def strata_of(rule: Subgroups, people: pd.DataFrame) -> Indices:
     return refine(np.zeros(len(people)), *codes)
 
 
-def _numbers(column: pd.Series) -> tuple[np.ndarray, Mask]:
-    """The column as numbers, with NaN for blanks, and where it holds anything else."""
-    numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-    other = ~np.isfinite(numbers)
-    other[other] = column[other].notna() & (column[other].astype(str).str.strip() != "")
-    return numbers, other
-
-
 def range_edges(column: pd.Series, rule: Subgroups) -> list[float]:
     """Where a column is cut. Empty unless it holds many different numbers."""
-    kind = pd.api.types.infer_dtype(column, skipna=True)
-    if kind not in ("integer", "floating", "mixed-integer-float", "decimal"):
+    if not holds_numbers(column):
         return []
-    numbers = _numbers(column)[0]
+    numbers = read_numbers(column)[0]
     numbers = numbers[np.isfinite(numbers)]
     values = pd.unique(numbers)
     if len(values) <= rule.max_levels:
@@ -174,13 +175,16 @@ def conditions_on(column: pd.Series, edges: Sequence[float]) -> tuple[Indices, l
     if not edges:
         codes, levels = encode(column, where)
         return codes, [f"{name}={level}" for level in levels]
-    numbers, other = _numbers(column)
-    refuse_rows(other, where, column, "is not a finite number. Fix it or leave it blank.")
+    numbers = numbers_or_blanks(column)
+    codes = np.where(np.isnan(numbers), len(edges) + 1, np.searchsorted(edges, numbers))
+    return codes, [*_ranges(name, edges), f"{name}={BLANK}"]
+
+
+def _ranges(name: str, edges: Sequence[float]) -> list[str]:
     for digits in range(4, 18):  # as few digits as keep the edges apart
         shown = [np.format_float_positional(e, digits, fractional=False, trim="-") for e in edges]
         if len(set(shown)) == len(edges):
             break
     shown = [f"{e:.0f}" if e.is_integer() else text for e, text in zip(edges, shown, strict=True)]
     between = [f"{low}<{name}<={high}" for low, high in pairwise(shown)]
-    conditions = [f"{name}<={shown[0]}", *between, f"{name}>{shown[-1]}", f"{name}={BLANK}"]
-    return np.where(np.isnan(numbers), len(edges) + 1, np.searchsorted(edges, numbers)), conditions
+    return [f"{name}<={shown[0]}", *between, f"{name}>{shown[-1]}"]

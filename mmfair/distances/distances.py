@@ -2,36 +2,21 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmfair._checks import (
-    Mask,
-    Seed,
-    Vector,
-    as_distances,
-    as_number,
-    check_choice,
-    frozen,
-    listing,
-)
-from mmfair._errors import FewRatingsWarning
+from mmfair._checks import Mask, Seed, Vector, as_distances, as_number, check_choice, frozen
 from mmfair.comparisons.sets import Comparisons, check_sets
-from mmfair.distances.confidence import LOWER_BOUNDS, betting_lower
-from mmfair.distances.from_metric import mean_distances
-from mmfair.distances.ratings import Draws, Sample
+from mmfair.distances.confidence import LOWER_BOUNDS
+from mmfair.distances.from_metric import Measured
+from mmfair.distances.from_ratings import rated_distances
+from mmfair.distances.ratings import Draws
 from mmfair.metric.fitted import FittedMetric
 from mmfair.metric.space import AnyMetric, as_space
-
-_FEW = 5  # this many ratings are few, whatever they say
-_SCARCE = "Too few ratings for", "Rate more pairs from these sets, or merge small groups."
-_UNCOVERED = (
-    "The ratings were drawn for other sets, and cannot cover",
-    "Use the groups and matching that the sheet was planned for, or plan a new sheet.",
-)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,6 +50,7 @@ class Distances:
     method: str = "known"
     counts: Vector | None = None
     scarce: Mask | None = None
+    measured: Measured | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "estimate", frozen(np.array(self.estimate, dtype=float)))
@@ -102,7 +88,7 @@ class Distances:
 
         Any number of ratings gives valid bounds. With none, a set's bounds are 0 and
         ``max_distance``. A `FewRatingsWarning` names the sets whose lower bound is under half
-        their estimate.
+        their estimate, unless the two are within 0.5% of the scale.
 
         Parameters
         ----------
@@ -110,7 +96,8 @@ class Distances:
             ``left`` and ``right`` are row positions, and ``distance`` is in [0, max_distance].
             Pairs are drawn independently, with repeats kept: uniformly, or else with the
             ``probability`` that one draw gives that pair, in either order. With a ``rater``
-            column, several raters' answers to the same questions are averaged.
+            column, several raters' answers to the same questions are averaged. A warning
+            says if the pairs do not look as if they were drawn in that way.
         method : {"betting", "hoeffding"}
             Hoeffding's bound is the paper's. Betting needs far fewer ratings.
 
@@ -126,38 +113,7 @@ class Distances:
         confidence = as_number(confidence, "confidence", 0, 1, strict=True)
         check_choice(method, "method", LOWER_BOUNDS)
         draws = Draws.read(ratings, sets.n, max_distance)
-        live = sets.sizes > 0
-        alpha = (1 - confidence) / max(int(live.sum()), 1)
-
-        rows, uncovered = [], np.zeros(len(sets), dtype=bool)
-        for row, sample in enumerate(draws.samples(sets._family)):
-            sample = sample._replace(values=sample.values / max_distance)
-            uncovered[row] = _misses_part_of_set(sample, len(draws.values))
-            blind = uncovered[row] or not sample.weights.any()
-            interval = (np.nan, 0, 1) if blind else _interval(sample, draws, method, alpha)
-            rows.append((*(max_distance * np.array(interval)), len(sample.values)))
-        estimate, lower, upper, counts = np.array(rows).T
-
-        scarce = live & ((counts <= _FEW) | ~(lower >= estimate / 2))
-        for flagged, (cause, remedy) in (uncovered, _UNCOVERED), (scarce & ~uncovered, _SCARCE):
-            if flagged.any():
-                worst = [sets._names[i] for i in np.argsort(counts, kind="stable") if flagged[i]]
-                warnings.warn(
-                    f"{cause} {len(worst):,} of {len(sets):,} sets: {listing(worst, 20)}. Their "
-                    f"limits fall towards tau, so a repair may flatten their scores. {remedy}",
-                    FewRatingsWarning,
-                    stacklevel=2,
-                )
-        return cls(
-            estimate,
-            lower,
-            upper,
-            names=sets.names,
-            confidence=confidence,
-            method=method,
-            counts=counts.astype(int),
-            scarce=scarce,
-        )
+        return cls(**rated_distances(sets, draws, max_distance, confidence, method))
 
     @classmethod
     def from_metric(
@@ -174,8 +130,8 @@ class Distances:
 
         Listed sets, and group products of up to 40,000 pairs (10,000 for a function), are averaged
         exactly. Larger ones are sampled, with betting bounds. For a fitted metric the bounds also
-        allow for its error, by a parametric bootstrap. That part is approximate, and assumes that
-        the panel follows the fitted model.
+        allow for its error, by a parametric bootstrap, even on pairs that it chose itself. That
+        part is approximate, and assumes that the panel follows the fitted model.
 
         Parameters
         ----------
@@ -196,16 +152,37 @@ class Distances:
         if len(space) != sets.n:
             raise ValueError(f"X has {len(space):,} rows, but the sets have {sets.n:,} people.")
         confidence = as_number(confidence, "confidence", 0, 1, strict=True)
-        estimate, lower, upper = mean_distances(
-            sets._family,
+        rng = np.random.default_rng(random_state)
+        measured = Measured(
+            sets.family,
             space,
-            lipschitz=as_number(lipschitz, "lipschitz"),
-            max_distance=as_number(max_distance, "max_distance", strict=True),
-            confidence=confidence,
-            refits=metric._replicates() if isinstance(metric, FittedMetric) else None,
-            rng=np.random.default_rng(random_state),
+            metric.refits() if isinstance(metric, FittedMetric) else [],
+            as_number(lipschitz, "lipschitz"),
+            as_number(max_distance, "max_distance", strict=True),
+            confidence,
+            deepcopy(rng),
         )
-        return cls(estimate, lower, upper, names=sets.names, confidence=confidence, method="metric")
+        estimate, lower, upper = measured.bounds(rng)
+        return cls(
+            estimate,
+            lower,
+            upper,
+            names=sets.names,
+            confidence=confidence,
+            method="metric",
+            measured=measured,
+        )
+
+    def check_scale(self, width: float) -> None:
+        """Warn of ratings that cannot be in the units of scores whose range has this width."""
+        if self.method in LOWER_BOUNDS and (self.estimate > width).any():
+            warnings.warn(
+                f"The ratings average up to {np.nanmax(self.estimate):.3g} in a set, but no two "
+                f"scores can differ by more than {width:g}, so such a set passes whatever the "
+                "scores. Ratings must be in the scores' units, from 0 for people who are alike. "
+                "Convert a rating scale such as 1 to 5 first.",
+                stacklevel=3,
+            )
 
     def to_frame(self) -> pd.DataFrame:
         """One row per set: ``lower``, ``estimate``, ``upper`` and, if rated, ``ratings``."""
@@ -219,27 +196,3 @@ class Distances:
 
     def __repr__(self) -> str:
         return f'Distances({len(self):,} sets, "{self.method}", confidence {self.confidence:g})'
-
-
-def _interval(sample: Sample, draws: Draws, method: str, alpha: float) -> tuple[float, ...]:
-    """The estimate, lower bound and upper bound for ratings in [0, 1]."""
-    x, w, importance, known_design = sample
-
-    def below(values: Vector) -> float:
-        bound = LOWER_BOUNDS[method](values, w, alpha)
-        if known_design or importance is None:
-            return bound
-        # The weights were scaled by their largest, which was not fixed in advance. This bound
-        # needs no such scale, and assumes the worst of any pair that could not be drawn.
-        elsewhere = len(draws.values) - len(x)
-        return min(bound, betting_lower(importance * values, np.ones(len(x)), alpha, elsewhere))
-
-    return w @ x / w.sum(), below(x), 1 - below(1 - x)
-
-
-def _misses_part_of_set(sample: Sample, draws: int) -> bool:
-    """Whether the share of the set that could be drawn is evidently below 1."""
-    if sample.importance is None or len(sample.importance) == 0:
-        return False
-    noise = 4 * np.linalg.norm(sample.importance) + 4 * sample.importance.max()
-    return bool(sample.importance.sum() + noise < draws)

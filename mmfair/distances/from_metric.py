@@ -1,71 +1,132 @@
 """Each set's mean of δ = min(max_distance, L · d), from a metric d that may itself be uncertain."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
+from scipy.optimize import brentq
 
 from mmfair._checks import Indices, Matrix, Vector
 from mmfair.comparisons.family import Family, Union
 from mmfair.comparisons.products import GroupProducts
 from mmfair.distances.confidence import betting_lower
+from mmfair.metric.refinement import Refits
 from mmfair.metric.space import Space
 
 _DRAWS = 10_000  # from a set too large to list; a quarter of that for a Python function
 _DRAWS_FOR_ERROR = 1_000  # the refits differ from the fit far less than pairs do from each other
 
 
-def mean_distances(
-    family: Family,
-    space: Space,
-    refits: Matrix | None,
-    lipschitz: float,
-    max_distance: float,
-    confidence: float,
-    rng: np.random.Generator,
-) -> Matrix:
-    """Three rows: each set's estimate, lower bound and upper bound.
+class _Pairs(NamedTuple):
+    """One set's pairs, or a sample of them, as the metric measures them."""
 
-    ``refits`` holds a fitted metric's bootstrap components, of shape (copies, rank, p). The
-    error rate is shared out equally among the sets, and between the two sources of error.
+    distances: Vector
+    weights: Vector
+    sampled: bool
+    chosen: bool
+    """Whether the pairs were listed, perhaps for being close under this very fit."""
+    few_weights: Vector
+    fits: list[tuple[Vector, Matrix]]
+    """On a few of the pairs: each fit's distances, and its refits'."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """Sets measured by a metric. The error rate is shared among the sets and sources of error."""
+
+    family: Family
+    space: Space
+    refits: Sequence[Refits]
+    """Of a fitted metric: its own first, and then those of any rival fit."""
+    lipschitz: float
+    max_distance: float
+    confidence: float
+    rng: np.random.Generator
+    """As it stood before any pair was sampled."""
+
+    def bounds(self, rng: np.random.Generator) -> Matrix:
+        """Three rows: each set's estimate, lower bound and upper bound."""
+        table = np.tile([np.nan, 0.0, self.max_distance], (len(self.family.sizes), 1))
+        for row, pairs in self._sets(rng):
+            table[row] = self._interval(pairs, self.lipschitz)
+        return table.T
+
+    def allowed(self, pairs: Indices) -> Vector:
+        """δ for each pair."""
+        return np.minimum(self.max_distance, self.lipschitz * self.space.distances(pairs))
+
+    def least_lipschitz(self, upper: Vector, lower: Vector) -> Vector:
+        """The least L at which all the upper bounds reach ``upper``, and the same for ``lower``."""
+        least = np.zeros(2)
+        for row, pairs in self._sets(deepcopy(self.rng)):
+            for side in np.flatnonzero(np.isfinite(least)):
+                surplus = partial(self._surplus, pairs, 2 - int(side), (upper, lower)[side][row])
+                if surplus(least[side]) < 0:
+                    tries = (least[side] or self.lipschitz or 1.0) * 4.0 ** np.arange(1, 15)
+                    enough = next((L for L in tries if surplus(L) >= 0), None)
+                    root = enough and brentq(surplus, least[side], enough, rtol=1e-8, xtol=1e-300)
+                    least[side] = root or np.inf
+        return least
+
+    def _surplus(self, pairs: _Pairs, column: int, needed: float, lipschitz: float) -> float:
+        return float(self._interval(pairs, lipschitz)[column] - needed)
+
+    def _sets(self, rng: np.random.Generator) -> Iterator[tuple[int, _Pairs]]:
+        family, space = self.family, self.space
+        draws = _DRAWS if space.function is None else _DRAWS // 4
+        for row, (listed, chosen) in enumerate(_listings(family, most=4 * draws)):
+            if family.sizes[row] == 0:
+                continue
+            pairs, weights = listed or (family.sample(row, draws, rng), np.ones(draws))
+            few, few_weights = _thin(weights, rng) if self.refits else (np.arange(0), weights[:0])
+            gaps = (space.features[pairs[few, 0]] - space.features[pairs[few, 1]]).T
+            fits = [
+                (np.linalg.norm(fit @ gaps, axis=0), np.linalg.norm(again @ gaps, axis=1))
+                for fit, again in self.refits
+            ]
+            yield (
+                row,
+                _Pairs(space.distances(pairs), weights, not listed, chosen, few_weights, fits),
+            )
+
+    def _interval(self, pairs: _Pairs, lipschitz: float) -> Vector:
+        def share_of_max(distances: Matrix) -> Matrix:
+            return np.minimum(1, lipschitz * distances / self.max_distance)
+
+        sources = 2 if self.refits and pairs.sampled else 1
+        alpha = (1 - self.confidence) / np.count_nonzero(self.family.sizes) / sources
+        x = share_of_max(pairs.distances)
+        estimate = lower = upper = float(np.average(x, weights=pairs.weights))
+        if pairs.sampled:
+            lower = betting_lower(x, pairs.weights, alpha)
+            upper = 1 - betting_lower(1 - x, pairs.weights, alpha)
+        if pairs.fits:
+            mean = partial(np.average, axis=-1, weights=pairs.few_weights)
+            means = [(mean(share_of_max(d)), mean(share_of_max(ds))) for d, ds in pairs.fits]
+            ranges = [_fitted_range(fit, again, alpha, pairs.chosen) for fit, again in means]
+            lower += ranges[0][0] - means[0][0]
+            upper += max(top for _, top in ranges) - means[0][0]
+        return self.max_distance * np.clip([estimate, lower, upper], 0, 1)
+
+
+def _fitted_range(fit: float, refits: Vector, alpha: float, chosen: bool) -> tuple[float, float]:
+    """Where the true mean distance may lie, given how the refits err about the fit.
+
+    Noise in K lengthens distances on average, so the refits' bias counts against the fit. But pairs
+    that the fit put closest are farther apart under the truth, by as much as under a refit, which
+    stands as far from the fit as the truth does. For them the refits themselves bound the truth.
     """
-
-    def share_of_max(distances: Matrix) -> Matrix:
-        return np.minimum(1, lipschitz * distances / max_distance)
-
-    draws = _DRAWS if space.function is None else _DRAWS // 4
-    sources = 1 if refits is None else 2
-    alpha = (1 - confidence) / max(int(np.count_nonzero(family.sizes)), 1) / sources
-    table = np.tile([np.nan, 0.0, 1.0], (len(family.sizes), 1))
-    for row, listed in enumerate(_listings(family, most=4 * draws)):
-        if family.sizes[row] == 0:
-            continue
-        pairs, weights = listed or (family.sample(row, draws, rng), np.ones(draws))
-        x = share_of_max(space.distances(pairs))
-        estimate = lower = upper = float(np.average(x, weights=weights))
-        if listed is None:
-            lower = betting_lower(x, weights, alpha)
-            upper = 1 - betting_lower(1 - x, weights, alpha)
-        if refits is not None:
-            few, weights = _thin(weights, rng)
-            gaps = space.features[pairs[few, 0]] - space.features[pairs[few, 1]]
-            again = share_of_max(np.linalg.norm(refits @ gaps.T, axis=1))
-            errors = np.average(again - x[few], axis=1, weights=weights)
-            below, above = _allowance(errors, alpha if listed is None else 2 * alpha)
-            lower, upper = lower - below, upper + above
-        table[row] = estimate, lower, upper
-    return max_distance * table.T.clip(0, 1)
-
-
-def _allowance(errors: Vector, alpha: float) -> tuple[float, float]:
-    """How far the truth may lie below and above the fit, given how the refits err about the fit.
-
-    Noise in K lengthens distances on average. A bias widens its own side and never the other.
-    """
-    copies, bias = len(errors), errors.mean()
-    spread = stats.t.isf(min(alpha, 0.5), copies - 1) * errors.std(ddof=1) * np.sqrt(1 + 1 / copies)
-    return spread + max(bias, 0), spread - min(bias, 0)
+    copies, bias = len(refits), refits.mean() - fit
+    reach = stats.t.isf(min(alpha, 0.5), copies - 1) * np.sqrt(1 + 1 / copies)
+    spread = reach * refits.std(ddof=1)
+    top = fit + spread - min(bias, 0)
+    if chosen and refits.min() > 0:  # a length made of errors has a long upper tail
+        top = max(top, np.exp(np.log(refits).mean() + reach * np.log(refits).std(ddof=1)))
+    return fit - spread - max(bias, 0), top
 
 
 def _thin(weights: Vector, rng: np.random.Generator) -> tuple[Indices, Vector]:
@@ -75,23 +136,17 @@ def _thin(weights: Vector, rng: np.random.Generator) -> tuple[Indices, Vector]:
     return drawn, np.ones(_DRAWS_FOR_ERROR)
 
 
-def _listings(family: Family, most: int) -> Iterator[tuple[Indices, Vector] | None]:
-    """Each set's pairs and their weights, or None for a group product of over ``most`` pairs."""
-    if isinstance(family, Union):
-        for part in family.parts:
-            yield from _listings(part, most)
-    elif isinstance(family, GroupProducts):
-        for start in range(0, len(family.sizes), 100):  # a hundred at a time, to bound memory
-            rows = np.arange(start, min(start + 100, len(family.sizes)))
-            small = family.sizes[rows] <= most
-            s = rows[small]
-            chosen = replace(
-                family, first=family.first[s], second=family.second[s], sizes=family.sizes[s]
-            )
-            listed = _list_all(chosen)
-            yield from (next(listed) if is_small else None for is_small in small)
-    else:
-        yield from _list_all(family)
+def _listings(family: Family, most: int) -> Iterator[tuple[tuple[Indices, Vector] | None, bool]]:
+    """Each set's pairs and weights, unless it is a larger product, and whether it is no product."""
+    for part in Union.of(family).parts:
+        if not isinstance(part, GroupProducts):
+            yield from ((listed, True) for listed in _list_all(part))
+            continue
+        for start in range(0, len(part.sizes), 100):  # a hundred at a time, to bound memory
+            rows = np.arange(start, min(start + 100, len(part.sizes)))
+            small = part.sizes[rows] <= most
+            listed = _list_all(part.only(rows[small]))
+            yield from ((next(listed) if is_small else None, False) for is_small in small)
 
 
 def _list_all(family: Family) -> Iterator[tuple[Indices, Vector]]:

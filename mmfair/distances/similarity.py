@@ -1,17 +1,26 @@
 """What is known of similarity, as immutable values that survive scikit-learn's ``clone``."""
 
 from collections.abc import Sequence
-from copy import copy, deepcopy
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import Indices, as_number, check_choice, check_columns, listing, refuse_rows
+from mmfair._checks import (
+    Indices,
+    Seed,
+    as_number,
+    check_choice,
+    check_columns,
+    listing,
+    refuse_rows,
+)
 from mmfair.comparisons.sets import Comparisons
 from mmfair.distances.confidence import LOWER_BOUNDS
 from mmfair.distances.distances import Distances
+from mmfair.distances.from_ratings import rated_distances
 from mmfair.distances.ratings import Draws
 from mmfair.metric.space import AnyMetric, as_space, metric_features
 
@@ -43,8 +52,8 @@ class Ratings:
     Ratings(max_distance=None, confidence=0.95, method='betting')
     """
 
-    _table: pd.DataFrame = field(repr=False)
-    _people: pd.DataFrame = field(repr=False)
+    draws: Draws = field(repr=False)
+    people: pd.DataFrame = field(repr=False)
     max_distance: float | None
     confidence: float
     method: str
@@ -65,35 +74,32 @@ class Ratings:
             max_distance = as_number(max_distance, "max_distance", strict=True)
         table = ratings.assign(**{s: _positions(ratings[s], people, s) for s in ("left", "right")})
         draws = Draws.read(table, len(people), max_distance or np.inf)
-        vars(self).update(_table=draws.to_frame(), _people=people.copy(), method=method)
+        vars(self).update(draws=draws, people=people.copy(), method=method)
         confidence = as_number(confidence, "confidence", 0, 1, strict=True)
         vars(self).update(max_distance=max_distance, confidence=confidence)
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
-    def _distances(self, sets: Comparisons, people: pd.DataFrame, width: float) -> Distances:
-        """For ``sets`` over ``people``, who are this value's own."""
-        top = self.max_distance or width
-        return Distances.from_ratings(sets, self._table, top, self.confidence, self.method)
-
-    def _draws(
-        self, strata: Indices, people: pd.DataFrame, width: float, rng: np.random.Generator
-    ) -> Draws:
-        """The rated pairs whose two people share a stratum."""
-        matched = strata[self._table["left"]] == strata[self._table["right"]]
-        return Draws.read(self._table[matched], len(people), self.max_distance or width)
-
-    def _split(self, parts: int, people: pd.DataFrame, rng: np.random.Generator) -> list[Self]:
+    def sources(
+        self, people: pd.DataFrame, width: float, parts: int = 1, seed: Seed = None
+    ) -> list["Source"]:
         """Independent shares of the ratings, by row position in ``people``."""
-        ids = self._people.index
-        table = self._table.assign(
-            **{s: _positions(ids[self._table[s]], people, s) for s in ("left", "right")}
-        )
-        shares = [copy(self) for _ in range(parts)]
-        for part, share in enumerate(np.array_split(rng.permutation(len(table)), parts)):
-            vars(shares[part]).update(_table=table.iloc[share], _people=people)
-        return shares
+        top, draws = self.max_distance or width, self.draws
+        if draws.values.max(initial=0) > top:
+            raise ValueError(
+                f"A rating of {draws.values.max():g} is above max_distance, {top:g}. Give the top "
+                "of the rating scale."
+            )
+        if people is not self.people:
+            ids = self.people.index[draws.pairs.ravel()]
+            pairs = _positions(ids, people, "left or right").reshape(-1, 2)
+            draws = replace(draws, pairs=pairs)
+        shares = [draws]
+        if parts > 1:
+            order = np.random.default_rng(seed).permutation(len(draws))
+            shares = [draws[rows] for rows in np.array_split(order, parts)]
+        return [RatedSource(share, top, self.confidence, self.method) for share in shares]
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -142,33 +148,59 @@ class Metric:
     def __deepcopy__(self, memo: Any) -> Self:
         return self
 
-    def _features(self, people: pd.DataFrame) -> pd.DataFrame:
+    def features(self, people: pd.DataFrame) -> pd.DataFrame:
         check_columns(people, "people", self.columns or ())
         return people if self.columns is None else people[list(self.columns)]
 
-    def _distances(self, sets: Comparisons, people: pd.DataFrame, width: float) -> Distances:
-        return Distances.from_metric(
-            sets,
-            self.metric,
-            self._features(people),
-            lipschitz=self.lipschitz,
-            max_distance=width,
-            confidence=self.confidence,
-        )
+    def sources(
+        self, people: pd.DataFrame, width: float, parts: int = 1, seed: Seed = None
+    ) -> list["Source"]:
+        return [MeasuredSource(self, self.features(people), width)] * parts  # every draw is fresh
 
-    def _draws(
-        self, strata: Indices, people: pd.DataFrame, width: float, rng: np.random.Generator
-    ) -> Draws:
-        everyone = Comparisons.from_groups({"all": np.ones(len(people), dtype=bool)}, strata)
+
+@dataclass(frozen=True)
+class RatedSource:
+    """Ratings of the people in one table."""
+
+    draws: Draws
+    max_distance: float
+    confidence: float
+    method: str
+
+    def distances(self, sets: Comparisons) -> Distances:
+        options = self.max_distance, self.confidence, self.method
+        return Distances(**rated_distances(sets, self.draws, *options))
+
+    def draw(self, strata: Indices, rng: np.random.Generator) -> Draws:
+        """The rated pairs whose two people share a stratum."""
+        return self.draws[np.equal(*strata[self.draws.pairs.T])]
+
+
+@dataclass(frozen=True)
+class MeasuredSource:
+    """A metric on the people in one table."""
+
+    similarity: Metric
+    X: pd.DataFrame
+    max_distance: float
+
+    def distances(self, sets: Comparisons) -> Distances:
+        given = self.similarity
+        options = given.lipschitz, self.max_distance, given.confidence
+        return Distances.from_metric(sets, given.metric, self.X, *options)
+
+    def draw(self, strata: Indices, rng: np.random.Generator) -> Draws:
+        everyone = Comparisons.from_groups({"all": np.ones(len(self.X), dtype=bool)}, strata)
         pairs = everyone.sample("all ~ all", _DRAWN_PAIRS, random_state=rng)
-        distances = as_space(self.metric, self._features(people)).distances(pairs)
-        return Draws(pairs, np.minimum(self.lipschitz * distances, width))
-
-    def _split(self, parts: int, people: pd.DataFrame, rng: np.random.Generator) -> list[Self]:
-        return [self] * parts  # every call of _draws is fresh
+        apart = self.similarity.lipschitz * as_space(self.similarity.metric, self.X).distances(
+            pairs
+        )
+        alike = np.zeros(len(pairs), dtype=np.intp)
+        return Draws(pairs, np.minimum(apart, self.max_distance), np.ones(len(pairs)), alike)
 
 
 Similarity = Ratings | Metric
+Source = RatedSource | MeasuredSource
 
 
 def check_similarity(similarity: object) -> None:

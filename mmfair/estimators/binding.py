@@ -4,21 +4,44 @@ import numpy as np
 import pandas as pd
 
 from mmfair._checks import as_number, listing
-from mmfair.comparisons.neighbours import Neighbours
+from mmfair._columns import as_names
+from mmfair.comparisons import Comparisons, Counterparts, Neighbours
 from mmfair.comparisons.subgroups import Grouping, Subgroups
 from mmfair.distances import Distances
 from mmfair.distances.similarity import Ratings, Similarity, check_similarity
 from mmfair.model import Multifair
 
+Rule = Counterparts | Subgroups | Neighbours
+
 
 def rated_people(similarity: Similarity, people: pd.DataFrame) -> pd.DataFrame:
     """The people on whom groups are fixed and distances are measured."""
     check_similarity(similarity)
-    return similarity._people if isinstance(similarity, Ratings) else people
+    return similarity.people if isinstance(similarity, Ratings) else people
+
+
+def fix_groups(rule: Rule, people: pd.DataFrame) -> Grouping | None:
+    """The rule's groups and ranges on these people. `Neighbours` finds its own each time."""
+    if not isinstance(rule, Rule):
+        raise TypeError(
+            f"rule must be Counterparts, Subgroups or Neighbours, not {type(rule).__name__}."
+        )
+    if isinstance(rule, Neighbours):
+        return None
+    return Grouping.learn(rule if isinstance(rule, Subgroups) else rule.subgroups, people)
+
+
+def sets_of(rule: Rule, grouping: Grouping | None, people: pd.DataFrame) -> Comparisons:
+    if grouping is None:
+        return rule.bind(people)
+    if isinstance(rule, Counterparts):
+        return rule.bind_groups(grouping, people)
+    return grouping.bind(people)
 
 
 def bind(
-    rule: Grouping | Neighbours,
+    rule: Rule,
+    grouping: Grouping | None,
     similarity: Similarity,
     people: pd.DataFrame,
     tau: float,
@@ -28,14 +51,16 @@ def bind(
     tau, rated = as_number(tau, "tau"), rated_people(similarity, people)
     if len(people) == 0:
         raise ValueError("people has no rows.")
-    if isinstance(rule, Grouping) and (unseen := rule.place(people).unseen):
+    if grouping and (unseen := grouping.place(people).unseen):
         raise ValueError(
             f"Nobody in the people given to Ratings has {listing(unseen)}, so nothing is known "
             "of their distances. Include these people there."
         )
-    sets = rule.bind(people)
-    rated_sets = sets if rated is people else rule.bind(rated)
-    return Multifair(sets, similarity._distances(rated_sets, rated, width), tau)
+    sets = sets_of(rule, grouping, people)
+    rated_sets = sets if rated is people else sets_of(rule, grouping, rated)
+    distances = similarity.sources(rated, width)[0].distances(rated_sets)
+    distances.check_scale(width)
+    return Multifair(sets, distances, tau)
 
 
 def with_margin(fair: Multifair, margin: float) -> Multifair:
@@ -45,10 +70,10 @@ def with_margin(fair: Multifair, margin: float) -> Multifair:
     return Multifair(fair.sets, Distances.known(np.maximum(fair.limits - margin, 0)), 0.0)
 
 
-def as_rated(rows: pd.DataFrame, rated: pd.DataFrame, rule: Subgroups | Neighbours) -> pd.DataFrame:
+def as_rated(rows: pd.DataFrame, rated: pd.DataFrame, rule: Rule) -> pd.DataFrame:
     """The rule's columns as they were when rated, if a pipeline has dropped or rescaled them."""
-    others = rule.matched_on if isinstance(rule, Subgroups) else rule.groups
-    columns = [*(rule.columns or ()), *(others or ())]
+    named = ("columns", "groups", "matched_on", "similar_on")
+    columns = list(as_names([c for part in named for c in getattr(rule, part, None) or ()]))
     # A plain array has no ids: its row numbers mean nothing after a split or a shuffle.
     labelled = not isinstance(rows.columns, pd.RangeIndex)
     if not (labelled and rows.index.isin(rated.index).all() and set(columns) <= set(rated.columns)):

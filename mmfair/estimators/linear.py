@@ -12,17 +12,15 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from mmfair._checks import Matrix, Seed, Vector, as_bounds, as_matrix, as_vector, check_columns
-from mmfair.comparisons.neighbours import Neighbours
-from mmfair.comparisons.subgroups import Grouping, Subgroups
 from mmfair.distances.similarity import Ratings
-from mmfair.estimators.binding import as_rated, bind, rated_people, with_margin
+from mmfair.estimators.binding import as_rated, bind, fix_groups, rated_people, with_margin
 from mmfair.model import Linear, Problem, solve
 
 
 class _MultifairLinear(BaseEstimator):
     def __init__(
         self,
-        rule: Subgroups | Neighbours | None,
+        rule: Any,
         similarity: Any,
         tau: float = 0.02,
         *,
@@ -62,12 +60,10 @@ class _MultifairLinear(BaseEstimator):
         check_columns(people, "X", features)
         hypothesis, columns = Linear(people[features], self.max_coef), list(people.columns)
         rule, rated = self.rule, rated_people(self.similarity, people)
-        if not isinstance(rule, Subgroups | Neighbours):
-            raise TypeError(f"rule must be Subgroups or Neighbours, not {type(rule).__name__}.")
+        grouping = fix_groups(rule, rated)
         if isinstance(self.similarity, Ratings):
             people = as_rated(people, rated, rule)
-        fixed = Grouping.learn(rule, rated) if isinstance(rule, Subgroups) else rule
-        fair = bind(fixed, self.similarity, people, self.tau, high - low)
+        fair = bind(rule, grouping, self.similarity, people, self.tau, high - low)
         problem = Problem(targets, [with_margin(fair, self.margin)], self.loss, bounds, hypothesis)
         self.solution_ = found = solve(problem, self.solver, self.tol)
         self.features_, self._columns, self._bounds = features, columns, bounds
@@ -114,7 +110,7 @@ class MultifairRegressor(RegressorMixin, _MultifairLinear):
 
     Parameters
     ----------
-    rule : Subgroups or Neighbours
+    rule : Counterparts, Subgroups or Neighbours
     similarity : Ratings or Metric
     tau : float
     features : list of str, optional

@@ -20,10 +20,10 @@ from mmfair._checks import (
     listing,
 )
 from mmfair.auditing import Audit
+from mmfair.auditing.held_out import audit_population
 from mmfair.comparisons.subgroups import Grouping, Subgroups
 from mmfair.distances import Distances
 from mmfair.estimators.binding import bind, rated_people, with_margin
-from mmfair.estimators.held_out import audit_population
 from mmfair.estimators.price_rule import PriceRule
 from mmfair.model import Multifair, Problem, solve
 
@@ -67,7 +67,7 @@ class MultifairRepair(BaseEstimator):
 
     def __init__(
         self,
-        rule: Subgroups,
+        rule: Any,
         similarity: Any,
         tau: float = 0.02,
         score_column: str = "score",
@@ -96,7 +96,7 @@ class MultifairRepair(BaseEstimator):
         low, high = bounds = as_bounds(self.bounds)
         scores = _scores(X, self.score_column, bounds)
         grouping = Grouping.learn(self.rule, rated_people(self.similarity, X))
-        fair = bind(grouping, self.similarity, X, self.tau, high - low)
+        fair = bind(self.rule, grouping, self.similarity, X, self.tau, high - low)
         problem = Problem(scores, [with_margin(fair, self.margin)], bounds=bounds)
         self.solution_ = found = solve(problem, self.solver, self.tol)
         prices = found.prices.to_numpy()
@@ -166,7 +166,7 @@ class MultifairRepair(BaseEstimator):
             "settings": self._settings,
             "options": options,
             "grouping": asdict(self._grouping),
-            "distances": asdict(self._distances),
+            "distances": {k: v for k, v in vars(self._distances).items() if k != "measured"},
             "prices": self.prices_.to_numpy(),
             "price_rule": asdict(self._price_rule),
         }

@@ -14,7 +14,7 @@ from mmfair.estimators.linear import MultifairClassifier, MultifairRegressor
 from mmfair.estimators.repair import MultifairRepair
 from mmfair.metric import TripletMetric
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Saved = MultifairRepair | MultifairRegressor | MultifairClassifier | TripletMetric
 _KINDS: dict[str, type[Saved]] = {
@@ -70,12 +70,20 @@ def load(path: str | PathLike[str]) -> Any:
             f"version {FORMAT_VERSION}. Upgrade mmfair."
         )
     try:
-        if version != FORMAT_VERSION:
+        if version not in (1, FORMAT_VERSION):
             raise ValueError(f"its version is {version!r}")
-        return _KINDS[content["kind"]]._from_state(content["state"])
+        kind, state = content["kind"], content["state"]
+        return _KINDS[kind]._from_state(_from_version_1(kind, state) if version == 1 else state)
     except (KeyError, IndexError, AttributeError, TypeError, ValueError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is damaged: {cause}. Save the model again.") from None
+
+
+def _from_version_1(kind: str, state: dict[str, Any]) -> dict[str, Any]:
+    """The same model, as the current version holds it."""
+    if kind == "TripletMetric":
+        return state | {"refits": [[state["components"], state["replicates"]]]}
+    return state
 
 
 def _plain(value: Any) -> Any:

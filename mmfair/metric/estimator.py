@@ -147,7 +147,9 @@ class TripletMetric(FittedMetric):
                 stacklevel=2,
             )
         seed = int(rng.integers(2**63))
-        bootstrap = refinement.Bootstrap(answers, basis, descent.factor, penalty, seed)
+        bootstrap = refinement.Bootstrap(
+            answers, basis, descent.factor, penalty, seed, self.rank == "auto"
+        )
         self._adopt(self.path_[-1].copy(), feature_names(X), given.people.std(axis=0), bootstrap)
         return self
 

@@ -12,7 +12,7 @@ from mmfair._checks import Matrix, Vector, as_distances, as_floats, as_matrix
 from mmfair.metric.answers import read_answers
 from mmfair.metric.features import project, select_features
 from mmfair.metric.likelihood import margins
-from mmfair.metric.refinement import Bootstrap
+from mmfair.metric.refinement import Bootstrap, Refits
 
 _FACTS = ("n_iter_", "converged_", "n_answers_", "n_blank_")
 
@@ -63,7 +63,7 @@ class FittedMetric(TransformerMixin, BaseEstimator):
         components: Matrix,
         names: list[str] | None,
         deviations: Vector,
-        bootstrap: Bootstrap | Matrix,
+        bootstrap: Bootstrap | list[Refits],
     ) -> None:
         self.components_ = components
         self.rank_, self.n_features_in_ = components.shape
@@ -76,8 +76,8 @@ class FittedMetric(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return select_features(X, getattr(self, "feature_names_in_", None), self.n_features_in_)
 
-    def _replicates(self) -> Matrix:
-        """Bootstrap copies of ``components_``. They cost a hundred fits, so they are made late."""
+    def refits(self) -> list[Refits]:
+        """This fit's bootstrap, then any rival's. They cost a hundred fits, so are made late."""
         if isinstance(self._bootstrap, Bootstrap):
             self._bootstrap = self._bootstrap.run()
         return self._bootstrap
@@ -93,7 +93,7 @@ class FittedMetric(TransformerMixin, BaseEstimator):
             "features": np.asarray(getattr(self, "feature_names_in_", None)).tolist(),
             "components": self.components_.tolist(),
             "deviations": self._deviations.tolist(),
-            "replicates": self._replicates().tolist(),
+            "refits": [[part.tolist() for part in refits] for refits in self.refits()],
             "facts": {name: getattr(self, name) for name in _FACTS},
         }
 
@@ -101,13 +101,16 @@ class FittedMetric(TransformerMixin, BaseEstimator):
     def _from_state(cls, state: dict[str, Any]) -> Self:
         components = as_matrix(state["components"], "components").copy()
         p, names = components.shape[1], state["features"]
-        replicates = as_floats(state["replicates"], "replicates")
-        if replicates.shape[1:] != components.shape or not np.isfinite(replicates).all():
+        refits = [Refits(*(as_floats(part, "refits") for part in fit)) for fit in state["refits"]]
+        if not refits or not all(
+            again.shape[1:] == (len(fit), p) == fit.shape and np.isfinite(again + fit).all()
+            for fit, again in refits
+        ):
             raise ValueError("The saved metric's replicates do not match its components.")
         if names is not None and len(names) != p:
             raise ValueError(f"The saved metric has {p} features, but names {len(names)}.")
         deviations = as_distances(state["deviations"], "deviations", p)
         metric = cls(**state["options"])
-        metric._adopt(components, names, deviations, replicates)
+        metric._adopt(components, names, deviations, refits)
         metric.__dict__.update({name: state["facts"][name] for name in _FACTS})
         return metric

@@ -1,6 +1,7 @@
 """From a start to a fitted factor, and the refits that choose its rank and size its error."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from mmfair.metric.likelihood import Likelihood, margins
 from mmfair_solvers.factored import Descent, quasi_newton
 
 REPLICATES = 100
+_SPARE_RANK = 2
 _MOST_MARGIN = 7.0  # odds of about 1,000 to 1
 _ENOUGH_QUESTIONS = 100_000  # for one fold to rank the ranks
 
@@ -77,28 +79,47 @@ def best_rank(losses: pd.Series) -> int:
     return int(losses.index[losses <= losses.min() + 1e-4][0])
 
 
+class Refits(NamedTuple):
+    """A fit's components, and those of its bootstrap refits, of shape (copies, rank, p)."""
+
+    components: Matrix
+    replicates: Matrix
+
+
 @dataclass(frozen=True)
 class Bootstrap:
-    """Refits to simulated panels who believe ``factor`` and are asked the same questions."""
+    """Refits to simulated panels who believe a fit and are asked the same questions.
+
+    A rank that was chosen on the answers may miss a weak direction. Then a *rival* fit of higher
+    rank, with refits of its own, shows how far apart people may be along it.
+    """
 
     answers: Answers
     basis: Matrix
     factor: Matrix
     penalty: float
     seed: int
+    rank_was_chosen: bool
 
-    def run(self) -> Matrix:
-        """The components of each refit, of shape (REPLICATES, rank, p)."""
-        rng = np.random.default_rng(self.seed)
-        chance = expit(margins(self.answers.people @ self.factor, self.answers.questions))
+    def run(self) -> list[Refits]:
+        rng, (full, rank) = np.random.default_rng(self.seed), self.factor.shape
+        refits = [self._around(self.factor, REPLICATES, rng)]
+        if self.rank_was_chosen and rank < full:
+            start = leading_columns(self.factor, min(rank + _SPARE_RANK, full), rng)
+            rival = refine(Likelihood(self.answers, self.penalty), start, 1e-6, 500).factor
+            refits.append(self._around(rival, REPLICATES // 2, rng))
+        return refits
+
+    def _around(self, factor: Matrix, copies: int, rng: np.random.Generator) -> Refits:
+        chance = expit(margins(self.answers.people @ factor, self.answers.questions))
         votes = np.ceil(self.answers.votes).astype(int)
-        start = leading_columns(self.factor, self.factor.shape[1], rng)
+        start = leading_columns(factor, factor.shape[1], rng)
         loss = Likelihood(self.answers, self.penalty)
         replicates = []
-        for _ in range(REPLICATES):
+        for _ in range(copies):
             loss.answers = replace(self.answers, share=rng.binomial(votes, chance) / votes)
             replicates.append((self.basis @ _rough_fit(loss, start)).T)
-        return np.array(replicates)
+        return Refits((self.basis @ factor).T, np.array(replicates))
 
 
 def _rough_fit(loss: Likelihood, start: Matrix) -> Matrix:

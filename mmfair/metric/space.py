@@ -1,6 +1,6 @@
 """One view of every kind of metric: a fitted `TripletMetric`, a PSD matrix or a function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from mmfair._checks import Indices, Matrix, Vector, as_distances, as_matrix
+from mmfair._columns import as_names
 from mmfair.metric.features import feature_names, project, select_features
 from mmfair.metric.fitted import FittedMetric
 
@@ -55,6 +56,26 @@ def metric_features(metric: AnyMetric) -> list[str] | None:
     """The feature names of a fitted metric or a labelled matrix, if it has any."""
     names = getattr(metric, "feature_names_in_", feature_names(metric))
     return None if names is None else list(names)
+
+
+def fixed_metric(
+    metric: AnyMetric, columns: Sequence[str] | None, argument: str
+) -> tuple[AnyMetric, tuple[str, ...]]:
+    """A function or an immutable copy of K, for a rule to keep, and the columns that it takes."""
+    own = metric_features(metric)
+    names = as_names(columns or own)
+    if not names:
+        raise ValueError(f"The metric has no feature names. Give its features as {argument}.")
+    if own is not None and sorted(names) != sorted(own):
+        raise ValueError(f"{argument} must be the metric's own features, {own}.")
+    if callable(metric):
+        return metric, names
+    components = as_components(metric)
+    if (p := components.shape[1]) != len(names):
+        raise ValueError(f"{argument} names {len(names)} features, but the metric has {p}.")
+    is_fitted = isinstance(metric, FittedMetric)
+    K = components.T @ components if is_fitted or own else np.asarray(metric, float)
+    return tuple(map(tuple, K.tolist())), tuple(own or names)
 
 
 def as_components(metric: FittedMetric | ArrayLike) -> Matrix:

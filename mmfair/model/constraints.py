@@ -1,7 +1,7 @@
 """What every fairness constraint offers to the judge and to the solvers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from typing import NamedTuple, TypeVar
 
@@ -15,6 +15,24 @@ from mmfair_solvers.oracles import Cut
 
 FEASIBILITY = 1e-9
 """A limit counts as met when it is exceeded by at most this share of the bounds' width."""
+
+
+def tolerance(scores: Vector, width: float) -> float:
+    """By how much a limit may be exceeded. Bounds far wider than the scores excuse nothing."""
+    return float(FEASIBILITY * min(width, 10 ** np.ceil(np.log10(np.abs(scores).max() or 1))))
+
+
+class Listed(NamedTuple):
+    """A set's pairs as (person, whom they are compared with), and the gap allowed, if known."""
+
+    name: str
+    pairs: Indices
+    allowed: Vector | None
+
+    def both_ways(self) -> "Listed":
+        allowed = None if self.allowed is None else np.tile(self.allowed, 2)
+        pairs, first = np.unique(np.r_[self.pairs, self.pairs[:, ::-1]], axis=0, return_index=True)
+        return Listed(self.name, pairs, None if allowed is None else allowed[first])
 
 
 class CvxpyForm(NamedTuple):
@@ -47,6 +65,18 @@ class Constraint(ABC):
     @abstractmethod
     def _at(self, scores: Vector) -> Tangent:
         """The NumPy form: ``g`` and its subgradients."""
+
+    @abstractmethod
+    def leans(self, scores: Vector) -> Vector:
+        """Each row's mean of the first person's score less the second's."""
+
+    @abstractmethod
+    def listed(self, rows: Indices) -> Iterator[Listed]:
+        """The pairs of those of these rows that list them."""
+
+    def marked_down(self, scores: Vector, group: Mask) -> Callable[[float], Vector]:
+        """``g(scores - s * group)``, as a function of ``s``."""
+        return lambda s: self._at(scores - s * group).values
 
     @abstractmethod
     def _to_cvxpy(self, scores: cp.Expression) -> CvxpyForm: ...

@@ -1,5 +1,6 @@
 """Metric multifairness: on every comparison set, the mean gap is at most the mean distance."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import cvxpy as cp
@@ -11,7 +12,7 @@ from mmfair.comparisons.family import Tangent
 from mmfair.comparisons.listed import ListedPairs
 from mmfair.comparisons.sets import Comparisons, check_sets
 from mmfair.distances import Distances
-from mmfair.model.constraints import Constraint, CvxpyForm, altered, dual
+from mmfair.model.constraints import Constraint, CvxpyForm, Listed, altered, dual
 from mmfair_solvers.oracles import Cut
 
 
@@ -69,10 +70,27 @@ class Multifair(Constraint):
         return self.distances.lower + self.tau
 
     def _at(self, scores: Vector) -> Tangent:
-        return self.sets._family.at(scores)
+        return self.sets.family.at(scores)
+
+    def leans(self, scores: Vector) -> Vector:
+        return self.sets.family.leans(scores)
+
+    def listed(self, rows: Indices) -> Iterator[Listed]:
+        family, measured, names = self.sets.family, self.distances.measured, self.names
+        for row in rows:
+            if (pairs := family.ordered_pairs(row)) is not None:
+                known = measured is not None and measured.family is family
+                one = Listed(
+                    names[row], pairs, measured.allowed(pairs) if measured and known else None
+                )
+                sides = family.sides(row)
+                yield one if sides and sides.counterparts else one.both_ways()
+
+    def marked_down(self, scores: Vector, group: Mask) -> Callable[[float], Vector]:
+        return self.sets.family.marked_down(scores, group)
 
     def _to_cvxpy(self, scores: cp.Expression) -> CvxpyForm:
-        family = self.sets._family
+        family = self.sets.family
         pairs = ListedPairs.collect(family.n, *family.pairs(), family.sizes)
         D, W, b = pairs.D, pairs.W, self.limits
         if D.shape[0] == 0:
@@ -94,33 +112,33 @@ class Multifair(Constraint):
             raise ValueError(f"The sets are over {self.sets.n:,} people, but {n:,} have scores.")
 
     def _listing_cost(self) -> tuple[float, float]:
-        return self.sets._family.listing_cost()
+        return self.sets.family.listing_cost()
 
     def _cells(self, n: int) -> Indices:
-        return self.sets._family.cells()
+        return self.sets.family.cells()
 
     def _components(self, n: int, rows: Mask) -> Indices:
-        return self.sets._family.components(rows)
+        return self.sets.family.components(rows)
 
     @property
     def _slack(self) -> float:
         return self.tau
 
     def _sample(self, size: int, rng: np.random.Generator) -> tuple[Indices, Matrix]:
-        family = self.sets._family
+        family = self.sets.family
         pairs = np.zeros((len(self.sets), size, 2), dtype=np.intp)
         for row in np.flatnonzero(family.sizes):
             pairs[row] = family.sample(int(row), size, rng)
         return pairs, np.zeros(pairs.shape[:2])
 
     def _tie_costs(self) -> Vector:
-        family = self.sets._family
+        family = self.sets.family
         return (self.limits == 0) * family.sizes / family.multiplicity_range()[0]
 
     def _merged(self, point: Indices, counts: Vector, unit: float) -> "Multifair":
         return altered(
             self,
-            sets=Comparisons(self.sets._names, self.sets._family.merged(point, counts)),
+            sets=Comparisons(self.sets._names, self.sets.family.merged(point, counts)),
             distances=Distances.known(self.distances.lower / unit),
             tau=self.tau / unit,
         )
@@ -133,4 +151,7 @@ class Multifair(Constraint):
             "pairs": self.sets.sizes,
             "share": self.sets.shares,
         }
-        return pd.DataFrame(columns | ({} if known.counts is None else {"ratings": known.counts}))
+        return pd.DataFrame(
+            columns
+            | ({} if known.counts is None else {"ratings": known.counts, "scarce": known.scarce})
+        )

@@ -1,5 +1,6 @@
 """The two stricter notions, which need a distance for each listed pair."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import cvxpy as cp
@@ -20,7 +21,7 @@ from mmfair._checks import (
 )
 from mmfair.comparisons.labels import connect, fingerprint, twins
 from mmfair.comparisons.listed import PairTangent, difference_matrix
-from mmfair.model.constraints import Constraint, CvxpyForm, altered, dual
+from mmfair.model.constraints import Constraint, CvxpyForm, Listed, altered, dual
 from mmfair_solvers.oracles import Cut
 
 
@@ -43,6 +44,14 @@ class _OnPairs(Constraint):
         if n not in matrices:
             matrices[n] = difference_matrix(self.pairs[:, 0], self.pairs[:, 1], n)
         return matrices[n]
+
+    def leans(self, scores: Vector) -> Vector:
+        return (self._D(len(scores)) @ scores).reshape(len(self.limits), -1).mean(axis=1)
+
+    def listed(self, rows: Indices) -> Iterator[Listed]:
+        if len(rows):
+            own = rows if len(self.limits) > 1 else slice(None)
+            yield Listed("listed pairs", self.pairs[own], self.pair_distances[own]).both_ways()
 
     def _check(self, n: int) -> None:
         problem = f"must be row positions, from 0 to {n - 1}."

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from mmfair._checks import Vector, as_bounds, as_vector, check_choice, check_within, refuse_rows
 from mmfair._errors import UnsupportedProblem
 from mmfair.comparisons.family import Tangent, stack
-from mmfair.model.constraints import FEASIBILITY, Constraint, CvxpyForm, as_constraints
+from mmfair.model.constraints import Constraint, CvxpyForm, as_constraints, tolerance
 from mmfair.model.hypotheses import Linear, free_variables
 from mmfair.model.losses import LOSSES, Bounds, Loss
 
@@ -161,7 +161,7 @@ class Problem:
 
     @property
     def _tolerance(self) -> float:
-        return FEASIBILITY * (self.bounds[1] - self.bounds[0])
+        return tolerance(self.targets, self.bounds[1] - self.bounds[0])
 
     def _mean_loss(self, scores: Vector) -> float:
         return float(np.sum(self._shares * self._loss.value(scores, self.targets)))

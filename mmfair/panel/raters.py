@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mmfair._checks import Indices, Vector, as_floats, as_positions, check_columns
-from mmfair.comparisons.text import encode
+from mmfair._columns import encode
 from mmfair.metric.answers import read_votes
 
 

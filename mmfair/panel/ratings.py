@@ -9,7 +9,8 @@ from mmfair._checks import Seed, Vector, as_count, as_number
 from mmfair.comparisons.sets import Comparisons, check_sets
 from mmfair.distances.confidence import betting_draws
 from mmfair.distances.design import draw_planned, planned_odds
-from mmfair.distances.ratings import Draws, Sample
+from mmfair.distances.from_ratings import Sample, samples
+from mmfair.distances.ratings import Draws
 
 _TRIAL_DRAWS = 20_000
 _OWN_PILOT = 10  # a set with fewer pilot ratings borrows the whole pilot's
@@ -33,7 +34,7 @@ def plan_ratings(sets: Comparisons, budget: int, random_state: Seed = None) -> p
     [0.1, 0.1]
     """
     _check_has_pairs(sets)
-    family = sets._family
+    family = sets.family
     left, right = draw_planned(
         family, as_count(budget, "budget"), np.random.default_rng(random_state)
     ).T
@@ -91,7 +92,7 @@ def rating_budget(
     max_distance = as_number(max_distance, "max_distance", strict=True)
     live = sets.sizes > 0
     each = 2 * (max_distance / tau) ** 2 * np.log(2 * live.sum() / risk)
-    heaviest = sets._family.multiplicity_range()[1]
+    heaviest = sets.family.multiplicity_range()[1]
     shares = sets.shares * 2 / np.where(np.isin(heaviest, (1, 2)), 2, heaviest)
     table = pd.DataFrame({"share": sets.shares}, pd.Index(sets.names, name="set"))[live]
     table["uniform"] = np.ceil(each / shares[live])
@@ -105,8 +106,8 @@ def rating_budget(
     size = max(_TRIAL_DRAWS, 20 * len(sets))
     trial = Draws.read(plan_ratings(sets, size, rng).assign(distance=0.0), sets.n, max_distance)
     needs = []
-    for planned, own in zip(
-        trial.samples(sets._family), answers.samples(sets._family), strict=True
+    for (planned,), (own, *_) in zip(
+        samples(trial, sets.family), samples(answers, sets.family), strict=True
     ):
         x, weights = _typical(own, answers.values)
         draws = betting_draws(x, weights, planned.weights[:200], tau / 2, risk / live.sum())

@@ -16,10 +16,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from mmfair._files import replacing
-from mmfair.auditing import Audit
+from mmfair.auditing import Audit, words
 from mmfair.model import Multifair, Solution
 from mmfair.report import canvas, tables, wording
 from mmfair.report.plots import ROWS, plot_gaps, plot_moves, plot_prices
+from mmfair.search.finding import Findings
 
 _MOST_ROWS = 5_000  # of a table; browsers crawl beyond that
 _WIDTHS = {"wide": 8.6, "narrow": 3.9}  # inches: shrinking a wide plot would shrink its text
@@ -29,7 +30,11 @@ _TITLE = "Individual fairness report"
 
 
 def render_report(
-    result: Audit | Solution, *, title: str = _TITLE, notes: Iterable[str] = ()
+    result: Audit | Solution,
+    *,
+    title: str = _TITLE,
+    notes: Iterable[str] = (),
+    search: Findings | None = None,
 ) -> str:
     """The page that `write_report` writes, as text.
 
@@ -41,7 +46,8 @@ def render_report(
     True
     """
     before, after = tables.audits(result)
-    sets = tables.set_table(result)
+    sets, final, searched = tables.set_table(result), after or before, len(search or ())
+    verdicts = [wording.audit_verdict(final, searched)]
     live = int((sets["verdict"] != "empty").sum())
     content: dict[str, Any] = {
         "title": title,
@@ -51,22 +57,26 @@ def render_report(
         "gaps_plot": _pictures(partial(plot_gaps, result), live),
         "scarce": _scarce(before),
         "assumptions": wording.assumptions(result, before.constraints),
-        "verdicts": [wording.audit_verdict(before)],
+        "search": None if search is None else search.to_frame(),
+        "blind_spots": final.main_blind_spots,
+        "blind_spot": final.blind_spot,
+        "break_even": words.break_even(before.break_even()),
         "solution": None,
     }
     if after is not None and isinstance(result, Solution):
         moves, priced = tables.move_table(result), len(tables.paid_prices(result))
-        verdicts = wording.early_stop(result), wording.repair_verdict(result, before, after)
+        verdicts = verdicts if searched else [wording.repair_verdict(result, before, after)]
+        verdicts = [*filter(None, [wording.early_stop(result)]), *verdicts]
         content |= {
             "solution": result,
-            "verdicts": [verdict for verdict in verdicts if verdict],
             "moves": moves,
             "noticeable": tables.noticeable_move(result),
             "moves_plot": _pictures(partial(plot_moves, result), len(moves)),
             "priced": priced,
             "prices_plot": _pictures(partial(plot_prices, result), priced),
         }
-    return _template().render(content, first=ROWS, most=_MOST_ROWS)
+    verdicts += filter(None, [None if searched else wording.blind_spot_warning(final)])
+    return _template().render(content, verdicts=verdicts, first=ROWS, most=_MOST_ROWS)
 
 
 def write_report(
@@ -75,6 +85,7 @@ def write_report(
     *,
     title: str = _TITLE,
     notes: Iterable[str] = (),
+    search: Findings | None = None,
 ) -> None:
     """Write a page for reviewers: the verdict, the evidence, and the assumptions behind them.
 
@@ -89,6 +100,8 @@ def write_report(
     title : str
     notes : list of str
         Shown beside the verdict, as plain text. Say here if the ratings are simulated.
+    search : the result of `search_audit`, optional
+        On the same scores, or for a solution on the new ones. Its sets count in the verdict.
 
     Examples
     --------
@@ -97,7 +110,7 @@ def write_report(
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     write_report(f"{folder}/report.html", solution, notes=["The people are made up."])
     """
-    page = render_report(result, title=title, notes=notes)
+    page = render_report(result, title=title, notes=notes, search=search)
     with replacing(Path(path)) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
 
@@ -140,5 +153,7 @@ def _scarce(audit: Audit) -> pd.DataFrame | None:
 def _number(value: float, digits: int = 3) -> str:
     if np.isnan(value):
         return "–"
+    if np.isinf(value):
+        return "any"
     text = f"{value:,.0f}" if 999 < abs(value) < 1e9 or value == 0 else f"{value:#.{digits}g}"
     return text.removesuffix(".").replace("-", "−")

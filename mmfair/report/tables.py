@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from mmfair._checks import Mask
-from mmfair.auditing import VERDICTS, Audit, audit
+from mmfair.auditing import Audit, audit
+from mmfair.auditing.verdicts import worst_first
 from mmfair.model import Multifair, Solution
 
 _NOISE = 1e-4  # of the highest price: interior-point solvers leave slack sets a little above 0
@@ -37,7 +38,7 @@ def set_table(result: Audit | Solution) -> pd.DataFrame:
         table["after"] = after.to_frame()["gap"].to_numpy()
         table["verdict_after"] = after.to_frame()["verdict"].to_numpy()
         table["price"] = _without_noise(result.prices).to_numpy()
-    return table.iloc[np.lexsort((-table["excess"], table["verdict"].map(VERDICTS.index)))]
+    return table.iloc[worst_first(before.table)]
 
 
 def paid_prices(solution: Solution) -> pd.Series:

@@ -37,13 +37,18 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.1 else f"{100 * share:.2g}%"
 
 
-def audit_verdict(audit: Audit) -> Verdict:
+def audit_verdict(audit: Audit, searched: int = 0) -> Verdict:
+    """``searched`` counts the failing sets that a search found beside those of the audit."""
     counts = audit.counts
     sets = count(sum(counts.values()) - counts["empty"], "comparison set")
-    if counts["fail"]:
-        headline = f"The scores fail on {counts['fail']:,} of {sets}."
+    if counts["fail"] or searched:
+        named = [f"{counts['fail']:,} of {sets}"] * bool(counts["fail"])
+        found = [f"{count(searched, 'set')} that a search found"] * bool(searched)
+        headline = f"The scores fail on {', and on '.join(named + found)}."
         detail = "Where a set fails, scores differ more than the people's differences justify. "
-    elif counts["undecided"]:
+        tally = f"{'Of the named sets' if searched else 'In all'}, {_tally(audit)}."
+        return Verdict("fail", headline, " ".join([*audit.findings(), detail + tally]))
+    if counts["undecided"]:
         headline = (
             f"No set fails, but the scores are undecided on {counts['undecided']:,} of {sets}."
         )
@@ -68,9 +73,16 @@ def repair_verdict(solution: Solution, before: Audit, after: Audit) -> Verdict:
     return Verdict(
         "pass",
         f"The {new} scores pass on every comparison set.",
-        f"On the {old}, {_tally(before)}. The {new} scores differ from them by "
-        f"{moves.mean():.3g} on average, and by {moves.max():.3g} at most.",
+        f"On the {old}, {_tally(before)}. {''.join(f'{said} ' for said in before.findings(1))}The "
+        f"{new} scores differ from them by {moves.mean():.3g} on average, and by {moves.max():.3g} "
+        "at most.",
     )
+
+
+def blind_spot_warning(audit: Audit) -> Verdict | None:
+    if audit.blind_spot is None or not audit.blind_spot.large:
+        return None
+    return Verdict("undecided", "This audit has a large blind spot.", audit.blind_spot.sentence)
 
 
 def early_stop(solution: Solution) -> Verdict | None:

@@ -24,7 +24,7 @@ from mmfair.comparisons.sets import Comparisons
 from mmfair.comparisons.subgroups import Subgroups, strata_of
 from mmfair.distances.confidence import betting_lower
 from mmfair.distances.ratings import Draws
-from mmfair.distances.similarity import Similarity, check_similarity
+from mmfair.distances.similarity import Similarity, Source, check_similarity
 from mmfair.search.features import Features
 from mmfair.search.regions import Region, candidates
 
@@ -76,7 +76,7 @@ class Search:
     people: pd.DataFrame
     features: Features
     strata: Indices
-    shares: Sequence[Similarity]
+    shares: Sequence[Source]
     tau: float
     bounds: tuple[float, float]
     confidence: float
@@ -110,41 +110,35 @@ class Search:
         strata = strata_of(Subgroups(columns, matched_on=matched_on), people)
         if np.bincount(strata).max() < 2:
             raise ValueError("No two people agree on matched_on. Match on fewer columns.")
-        rng = np.random.default_rng(random_state)
+        (low, high), rng = as_bounds(bounds), np.random.default_rng(random_state)
         return cls(
             people,
             Features.of(people[columns]),
             strata,
-            similarity._split(parts, people, rng),
+            similarity.sources(people, high - low, parts, rng),
             as_number(tau, "tau"),
-            as_bounds(bounds),
+            (low, high),
             as_number(confidence, "confidence", 0, 1, strict=True),
             learner,
             rng,
         )
 
-    @property
-    def width(self) -> float:
-        return self.bounds[1] - self.bounds[0]
-
     def run(self, scores: Vector) -> Findings:
-        seen, unseen = (
-            s._draws(self.strata, self.people, self.width, self.rng) for s in self.shares[:2]
-        )
+        seen, unseen = (share.draw(self.strata, self.rng) for share in self.shares[:2])
         if min(len(seen.values), len(unseen.values)) < _FEWEST_PAIRS:
             raise ValueError(
                 f"A search needs about {_FEWEST_PAIRS * len(self.shares)} ratings or more, of "
                 "pairs that may be compared."
             )
         # The scale of the weights is fixed on the pairs seen, before any pair that confirms.
-        rarest = 1.0 if seen.probability is None else seen.probability.min()
+        rarest = seen.probability.min()
         v = _gaps(scores, seen) - seen.values - self.tau
         seed = int(self.rng.integers(2**31))
         pairs = np.take_along_axis(seen.pairs, np.argsort(-scores[seen.pairs], axis=1), axis=1)
         regions = candidates(self.features, pairs, v, _weights(seen, rarest), self.learner, seed)
 
         gaps, rows, sets = _gaps(scores, unseen), {}, {}
-        top = getattr(self.shares[1], "max_distance", None) or self.width
+        top = self.shares[1].max_distance
         for region in regions:
             w = _weights(unseen, rarest) * region.weights(unseen.pairs)
             w, gap, distance = w[w > 0], gaps[w > 0], unseen.values[w > 0]
@@ -222,8 +216,6 @@ def _gaps(scores: Vector, draws: Draws) -> Vector:
 
 
 def _weights(draws: Draws, rarest: float) -> Vector:
-    if draws.probability is None:
-        return np.ones(len(draws.values))
     return np.minimum(rarest / draws.probability, 1)
 
 

@@ -117,14 +117,14 @@ def search_repair(
         for name, found in rounds[-1]._sets.items():
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", FewRatingsWarning)  # the final limits give it
-                bound = search.shares[1]._distances(found, people, search.width).lower[0]
+                bound = search.shares[1].distances(found).lower[0]
             sets[name], lower[name] = found, min(bound, lower.get(name, np.inf))
         working = Distances.known(list(lower.values()))
         solution = repaired([Multifair(reduce(add, sets.values()), working, tau)])
 
     if sets:
         every = reduce(add, sets.values())
-        fresh = search.shares[2]._distances(every, people, search.width)
+        fresh = search.shares[2].distances(every)
         # Never looser than the working limits, or what was repaired could come back.
         known = replace(fresh, lower=np.minimum(fresh.lower, list(lower.values())))
         solution = repaired([Multifair(every, known, tau)])

@@ -37,7 +37,7 @@ def test_the_demo_goes_all_the_way_and_writes_nothing(run, folder):
     for words in ("442 real patients", "simulated panel", "Learned a metric", "After: 21 pass"):
         assert words in printed
     assert " fail," in printed
-    assert "Warning" not in printed
+    assert printed.count("Warning") == printed.count("Warning: Everyone with")  # its blind spot
     assert not list(folder.iterdir())
 
 

@@ -22,7 +22,7 @@ def cross_gap(people, column):
 
 def test_the_exit_status_is_the_worst_verdict(run, case, people):
     printed = run(f"audit people.csv {case}", 1)
-    assert f"ratings sex=f ~ sex=m fail {cross_gap(people, 'score'):.3f}" in printed
+    assert f"ratings lean sex=f ~ sex=m fail {cross_gap(people, 'score'):.3f}" in printed
     assert "3 pass, of 3 sets" in run(f"audit people.csv {case} --tau 0.5", 0)
     assert "1 undecided" in run(f"audit people.csv {case} --tau 0.22", 3)
 

@@ -36,7 +36,7 @@ def test_group_products_agree_with_their_listed_pairs(drawn):
 def test_subgradients_touch_the_mean_gap_and_stay_below_it(seed):
     case, rng = brute.random_case(seed), np.random.default_rng(seed)
     f = case.problem.targets
-    tangent = case.problem.constraints[0].sets._family.at(f)
+    tangent = case.problem.constraints[0].sets.family.at(f)
     rows = rng.permutation(len(case.limits))
     slopes = tangent.slopes(rows)
     assert slopes @ f == pytest.approx(brute.mean_gaps(case.listed, f)[rows])
@@ -53,7 +53,7 @@ def test_chunks_do_not_change_gaps_or_subgradients(monkeypatch):
     monkeypatch.setattr(sweep, "_CHUNK", 1)
     monkeypatch.setattr(sweep, "_KEPT", 0)
     monkeypatch.setattr(sweep, "_LARGE", 0)
-    tangent = mf.Comparisons.from_groups(groups, strata)._family.at(f)
+    tangent = mf.Comparisons.from_groups(groups, strata).family.at(f)
     inside = (
         np.outer(groups["a"], groups["b"]) & (strata[:, None] == strata) & ~np.eye(900, dtype=bool)
     )
@@ -103,7 +103,7 @@ def test_samples_are_uniform_over_a_sets_ordered_pairs():
 
 def test_only_people_who_can_swap_places_share_a_cell():
     star_and_pair = [(0, 1), (0, 2), (0, 3), (4, 5), (6, 7), (7, 8), (8, 9)]
-    cells = mf.Comparisons.from_pairs({"s": star_and_pair}, 10)._family.cells()
+    cells = mf.Comparisons.from_pairs({"s": star_and_pair}, 10).family.cells()
     assert sorted(np.flatnonzero(cells == c).tolist() for c in set(cells)) == [
         [0], [1, 2, 3], [4, 5], [6], [7], [8], [9],
     ]  # fmt: skip

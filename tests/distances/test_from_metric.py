@@ -6,10 +6,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
+import mmfair as mf
 from benchmarks.metric_coverage import trial
 from mmfair.comparisons import Comparisons
 from mmfair.distances import Distances
-from mmfair.metric import TripletMetric, simulate_features, simulate_triplets
+from mmfair.metric import TripletMetric, simulate_features, simulate_metric, simulate_triplets
 
 K = np.diag([4.0, 1.0])
 
@@ -82,3 +83,31 @@ def test_bad_arguments_are_refused_by_name(options, message):
     sets = Comparisons.from_pairs({"pair": [(0, 1)]}, 2)
     with pytest.raises(ValueError, match=message):
         Distances.from_metric(sets, K, **{"X": np.eye(2), **options})
+
+
+def test_sets_share_the_error_rate():
+    # Every pair across the groups is at the cap, so each of 10,000 draws multiplies the wealth
+    # alike.
+    stakes = np.array([0.0004, 0.002, 0.008, 0.025, 0.06, 0.13, 0.25, 0.45, 0.7, 0.95])
+    left = np.arange(600) < 300
+    sets = Comparisons.from_groups({"a": left, "b": ~left})
+    lower = Distances.from_metric(sets, [[1.0]], 50.0 * left[:, None], confidence=0.9).lower[1]
+    assert np.mean((1 - stakes + stakes / lower) ** 10_000) == pytest.approx(3 / 0.1, rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:There are no close")
+@pytest.mark.parametrize("rank", [2, "auto"])
+def test_exactly_fair_scores_do_not_fail_on_pairs_that_a_fitted_metric_chose(rank):
+    failures = naive = 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame(simulate_features(500, 5, random_state=rng)).add_prefix("x")
+        K = simulate_metric(5, 2, random_state=rng)
+        metric = TripletMetric(rank).fit(X, simulate_triplets(K, X, 500, random_state=rng))
+        people = X.assign(g=rng.integers(2, size=500))
+        sets = mf.Counterparts(["g"], metric=metric).bind(people) + mf.Neighbours(metric).bind(X)
+        found, truth = (Distances.from_metric(sets, m, X) for m in (metric, K))
+        failures += (truth.estimate > found.upper).any()
+        naive += (truth.estimate > found.estimate).any()
+    assert failures == 0
+    assert naive >= 5

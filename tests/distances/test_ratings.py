@@ -147,3 +147,45 @@ def test_a_tiny_sets_repeats_do_not_hide_that_raters_shared_a_sheet():
     assert mf.Distances.from_ratings(sets, panel).counts.tolist() == alone.tolist()
     shared_out = sheet.assign(rater=np.arange(200) % 2)
     assert mf.Distances.from_ratings(sets, shared_out).counts.tolist() == alone.tolist()
+
+
+def test_the_betting_bound_by_hand():
+    # With m ratings of 1, the wealth at a mean of μ is the average over stakes of (1 - λ + λ/μ)^m.
+    stakes = np.array([0.0004, 0.002, 0.008, 0.025, 0.06, 0.13, 0.25, 0.45, 0.7, 0.95])
+    found = mf.Distances.from_ratings(PAIR, pair_ratings([1.0]), confidence=0.95)
+    assert found.lower[0] == pytest.approx(1 / (1 + 19 / stakes.mean()))
+    lower = mf.Distances.from_ratings(PAIR, pair_ratings([1.0] * 30), confidence=0.9).lower[0]
+    assert np.mean((1 - stakes + stakes / lower) ** 30) == pytest.approx(10)
+
+
+def test_sets_share_the_error_rate():
+    sets = mf.Comparisons.from_pairs({name: [(0, 1)] for name in "abcd"} | {"empty": []}, 2)
+    found = mf.Distances.from_ratings(sets, pair_ratings([0.25, 0.75] * 100), 1, 0.8, "hoeffding")
+    assert found.lower[:4] == pytest.approx(0.5 - np.sqrt(np.log(4 / 0.2) / 400))
+
+
+def test_copies_of_a_sheet_count_once_even_where_pairs_repeat_by_luck():
+    sets = mf.Comparisons.from_groups({"a": np.arange(25) < 12, "b": np.arange(25) >= 12})
+    sheet = simulate_ratings(distance, mf.plan_ratings(sets, 1000, 0))
+    sheet = sheet[["left", "right", "probability", "distance"]]
+    alone = mf.Distances.from_ratings(sets, sheet)
+    copies = pd.concat([sheet.assign(rater=k) for k in range(10)]).sample(frac=0.9, random_state=0)
+    assert mf.Distances.from_ratings(sets, copies).counts == pytest.approx(alone.counts, rel=0.02)
+    shared_out = sheet.assign(rater=np.arange(1000) % 10)
+    assert mf.Distances.from_ratings(sets, shared_out).counts.tolist() == alone.counts.tolist()
+
+
+@pytest.mark.parametrize("n", [25, 40])
+def test_unnamed_workers_who_answer_the_same_pairs_bring_a_warning(n):
+    sets = mf.Comparisons.from_groups({"all": np.ones(n)})
+    sheet = simulate_ratings(distance, 40, n=n, random_state=0)
+    with pytest.warns(UserWarning, match="400 ratings are of .. pairs.*rater column"):
+        mf.Distances.from_ratings(sets, pd.concat([sheet] * 10))
+
+
+def test_ratings_that_touch_few_people_are_not_taken_as_uniform_in_silence():
+    sets = mf.Comparisons.from_groups({"all": np.ones(7000)})
+    few = simulate_ratings(lambda i, j: 0.1 + 0 * i, 2000, n=200, random_state=0)
+    with pytest.warns(UserWarning, match="Pairs repeat|touch only 200") as caught:
+        mf.Distances.from_ratings(sets, few)
+    assert any("touch only 200" in str(warning.message) for warning in caught)

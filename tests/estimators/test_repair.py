@@ -158,3 +158,20 @@ def test_a_saved_repair_carries_over_to_20000_real_credit_clients(tmp_path):
     large = [min(map(counts.get, name.split(" ~ "))) >= 500 for name in excess.index]
     assert sum(large) == 15
     assert excess[large].max() <= 0.01
+
+
+def test_a_held_out_audit_allows_for_extreme_scores_that_the_sample_missed():
+    rng = np.random.default_rng(0)
+    everyone = pd.DataFrame({"g": "all", "debt": 0.0, "score": rng.random(4000) / 100})
+    everyone.loc[::100, "score"] = 1.0
+    repair = mf.MultifairRepair(mf.Subgroups(["g"]), METRIC, tau=0.5).fit(everyone[:50])
+    truth = mf.Subgroups(["g"]).bind(everyone).mean_gaps(everyone["score"])[0]
+    samples = (everyone.sample(100, random_state=seed) for seed in range(40))
+    ends = pd.concat(repair.audit(sample).to_frame() for sample in samples)
+    assert ((ends["gap_lower"] <= truth) & (truth <= ends["gap_upper"])).mean() >= 0.95
+
+
+def test_a_group_that_is_missing_from_the_sample_is_not_passed():
+    repair = mf.MultifairRepair(mf.Subgroups(["sex"]), METRIC, tau=0.9).fit(PEOPLE[:100])
+    found = repair.audit(NEW[:1000].query("sex == 'f'"))
+    assert found.to_frame()["verdict"].tolist() == ["pass", "undecided", "undecided"]

@@ -73,7 +73,7 @@ def test_a_repairs_file_does_not_grow_with_the_people(tmp_path):
         (lambda text: text[: len(text) // 2], "truncated"),
         (lambda text: "", "truncated"),
         (lambda text: "[1]", "not a model saved by mmfair"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 9'), "version 9.*Upgrade"),
         (lambda text: text.replace('"knots"', '"nots"'), "damaged: 'knots' is missing"),
         (lambda text: text.replace('"starts": [0, ', '"starts": ['), "damaged"),
         (lambda text: text.replace("MultifairRepair", "os.system"), "damaged"),

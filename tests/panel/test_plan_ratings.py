@@ -34,7 +34,7 @@ def test_recorded_probabilities_are_the_true_chances():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_weights_scale_is_a_true_floor_over_every_pair(seed):
-    family = brute.random_case(seed).problem.constraints[0].sets._family
+    family = brute.random_case(seed).problem.constraints[0].sets.family
     odds = np.random.default_rng(seed).random(len(family.sizes))
     multiplicity = family.multiplicity(*np.triu_indices(family.n, 1)).toarray()
     assert np.all(

@@ -65,7 +65,17 @@ def test_a_repair_opens_with_its_verdict_and_notes(page):
 
 
 def test_the_tables_hold_each_set_before_and_after_and_each_group(page):
-    assert page.rows[1] == ["a ~ b", "0.200", "0.400", "0.800", "fail", "0.200", "pass", "0.0750"]
+    assert page.rows[1] == [
+        "a ~ b",
+        "0.200",
+        "0.400",
+        "0.800",
+        "fail",
+        "0.200",
+        "pass",
+        "0.0750",
+        "−0.800",
+    ]
     assert ["b", "1", "0%", "100%", "−0.300", "0.300", "0.300"] in page.rows
     assert ["Everyone", "4", "25%", "25%", "0", "0.150", "0.300"] in page.rows
     assert "Mean squared loss0.022500" in page.text
@@ -141,9 +151,9 @@ def test_an_audit_of_held_out_people_shows_the_interval_on_each_gap():
     repair = mf.MultifairRepair(mf.Subgroups(["group"]), similarity).fit(people[:30])
     audit = repair.audit(people[30:])
     page = read(audit)
-    assert page.rows[0][-2:] == ["Gap at least", "Gap at most"]
+    assert page.rows[0][-3:-1] == ["Gap at least", "Gap at most"]
     interval = audit.to_frame()[["gap_lower", "gap_upper"]].iloc[0].tolist()
-    assert [float(cell) for cell in page.rows[1][-2:]] == pytest.approx(interval, abs=1e-3)
+    assert [float(cell) for cell in page.rows[1][-3:-1]] == pytest.approx(interval, abs=1e-3)
     assert "interval on the gap" in page.drawn
     assert "about their population" in page.text
 

@@ -5,6 +5,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 import mmfair as mf
 from mmfair.datasets import simulate_ratings
+from mmfair.search import finding
 
 TAU = 0.02
 
@@ -126,3 +127,21 @@ def test_matching_keeps_pairs_within_strata_and_blanks_can_be_a_rule():
     found = mf.search_audit(scores, people, alike, TAU).sets.names
     assert found == ["income=(blank) ~ not income=(blank)"]
     assert not mf.search_audit(scores, people, alike, TAU, matched_on=["income"]).found
+
+
+def test_findings_are_confirmed_on_pairs_that_the_learner_never_saw(monkeypatch):
+    # Every pair has a distance of its own, so the rows that confirm can be identified.
+    people = pd.DataFrame({"town": ["north", "south"] * 300})
+    left, right = np.arange(0, 600, 2), np.arange(1, 600, 2)
+    ratings = pd.DataFrame({"left": left, "right": right, "distance": left / 6000})
+    learned, candidates = [], finding.candidates
+    monkeypatch.setattr(
+        finding,
+        "candidates",
+        lambda f, pairs, *a: learned.append(pairs) or candidates(f, pairs, *a),
+    )
+    scores = np.tile([0.9, 0.1], 300)
+    row = mf.search_audit(scores, people, mf.Ratings(ratings, people), 0.01).to_frame().iloc[0]
+    unseen = ratings[~ratings["left"].isin(learned[0].ravel())]
+    assert (len(unseen), row["pairs_checked"]) == (150, 150)
+    assert row["distance"] == pytest.approx(unseen["distance"].mean(), rel=1e-12)

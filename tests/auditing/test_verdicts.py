@@ -44,3 +44,19 @@ def test_bad_scores_are_refused_by_row():
         mf.audit([0, 0, np.nan, 0], [fair()])
     with pytest.raises(ValueError, match=r"scores, row 1.*bounds"):
         mf.audit([0, 2, 0, 0], [fair()], bounds=(0, 1))
+
+
+def test_bounds_far_too_wide_change_no_verdict():
+    assert mf.audit([0, 0.5, 0, 0], [fair()], bounds=(0, 1e9)).verdict == "fail"
+
+
+def test_nothing_assessed_is_no_pass():
+    nobody = mf.Comparisons.from_groups({"a": [1]})
+    assert not mf.audit([0.5], [mf.Multifair(nobody, mf.Distances.known([0]), 0)]).passed
+
+
+def test_sets_without_ratings_do_not_crowd_out_those_near_to_failing():
+    sets = mf.Comparisons.from_pairs({"unrated": [(0, 1)], "rated": [(0, 2)]}, 3)
+    known = mf.Distances([np.nan, 0.1], [0, 0.08], [1, 0.12], counts=[0, 99], scarce=[True, False])
+    found = mf.audit([0, 0.9, 0.11], [mf.Multifair(sets, known, 0)])
+    assert found.worst().index.tolist() == ["rated", "unrated"]

@@ -1,10 +1,13 @@
 """An audit of the population that some held-out people were drawn from."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import stats
 
 from mmfair._checks import Vector
-from mmfair.auditing import Audit, audit, verdicts
+from mmfair.auditing.result import Audit, audit
+from mmfair.auditing.verdicts import verdicts
 from mmfair.comparisons.sets import group_products
 from mmfair.comparisons.subgroups import Placement
 from mmfair.model import Multifair
@@ -28,7 +31,7 @@ def audit_population(
     vary around the whole sample's as much as that varies around the population's.
     """
     found = audit(scores, [fair], bounds=bounds)
-    table, width = found.to_frame(), bounds[1] - bounds[0]
+    table, width = found.table.copy(), bounds[1] - bounds[0]
     gap, halves = table["gap"].to_numpy(), []
     for _ in range(_HALVES):
         half = rng.permutation(len(scores))[: (len(scores) + 1) // 2]
@@ -41,10 +44,16 @@ def audit_population(
     freedom = 1 / (1 / _HALVES + 1 / np.maximum(smaller - 1, 1))
     alpha = (1 - confidence) / 2 / len(gap)
     reach = np.where(smaller < _SMALLEST_GROUP, width, stats.t.isf(alpha, freedom) * error)
-    # Rare extreme scores that the sample missed widen the true gap, and leave no trace in the
-    # error. This is the term that Bernstein's inequality has for them.
-    unseen = np.ptp(scores) * np.log(1 / alpha) / (3 * np.maximum(smaller, 1))
+    # A share log(1/α) / m of a group can go unseen in a sample of m, and may lie anywhere in the
+    # bounds. It widens the true gap, and leaves no trace in the error.
+    each = np.log(1 / alpha) / np.maximum(counts, 1)
+    farthest = max(bounds[1] - scores.min(), scores.max() - bounds[0])
+    unseen = farthest * np.add.outer(each, each)[np.triu_indices(len(counts))]
     table.insert(1, "gap_lower", np.maximum(gap - reach, 0))
-    table.insert(2, "gap_upper", np.minimum(gap + reach + unseen, width))
-    table["verdict"] = verdicts(table, table["gap_lower"], table["gap_upper"], width)
-    return Audit(found.scores, found.constraints, table)
+    table.insert(2, "gap_upper", np.minimum(gap + np.hypot(reach, unseen), width))
+    table["verdict"] = verdicts(table, found.tolerance)
+    # A set that had pairs when it was fitted has them in the population, if not in this sample.
+    known = fair.distances
+    had_pairs = ~np.isnan(known.estimate) | (False if known.scarce is None else known.scarce)
+    table.loc[had_pairs & (table["pairs"] == 0), "verdict"] = "undecided"
+    return replace(found, table=table)

@@ -1,0 +1,118 @@
+"""A table's columns as labels or as numbers, alike from a list, a Series or a file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from mmfair._checks import Indices, Mask, Matrix, Vector, check_columns, refuse_rows
+
+_MOST_LEVELS = 200
+BLANK = "(blank)"
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))  # a column of whole numbers turns to floats when one is missing
+    return str(value).strip() or BLANK
+
+
+def encode(labels: ArrayLike, name: str) -> tuple[Indices, list[str]]:
+    """Each person's level, and the levels as text: numbers in order, then words, then `BLANK`."""
+    if not isinstance(labels, pd.Series | np.ndarray):
+        labels = np.asarray(labels, dtype=object)
+    if labels.ndim != 1:
+        raise ValueError(f"{name} must be one label per person, but its shape is {labels.shape}.")
+    codes, values = pd.factorize(labels)
+    for code, value in enumerate(values):
+        if isinstance(value, Real) and abs(value) == np.inf:
+            row = np.argmax(codes == code)
+            raise ValueError(f"{name}, row {row}: {value} is not finite. Fix it or leave it blank.")
+    texts = [_text(value) for value in values] + [BLANK] * bool((codes < 0).any())
+    levels = pd.DataFrame({"text": pd.unique(np.array(texts, dtype=object))})
+    levels["blank"] = levels["text"] == BLANK
+    levels["number"] = pd.to_numeric(levels["text"], errors="coerce")
+    ordered = pd.Index(levels.sort_values(["blank", "number", "text"])["text"])
+    return ordered.get_indexer(texts)[codes], ordered.tolist()
+
+
+def as_names(given: Sequence[str] | None) -> tuple[str, ...]:
+    """Column names without repeats. One name need not be in a list."""
+    return tuple(
+        dict.fromkeys(() if given is None else [given] if isinstance(given, str) else given)
+    )
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    kind = pd.api.types.infer_dtype(column, skipna=True)
+    return kind in ("integer", "floating", "mixed-integer-float", "decimal")
+
+
+def read_numbers(column: pd.Series) -> tuple[Vector, Mask]:
+    """The column as numbers, with NaN for blanks, and where it holds anything else."""
+    numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    other = ~np.isfinite(numbers)
+    other[other] = column[other].notna() & (column[other].astype(str).str.strip() != "")
+    return numbers, other
+
+
+def numbers_or_blanks(column: pd.Series) -> Vector:
+    numbers, other = read_numbers(column)
+    where = f'people["{column.name}"]'
+    refuse_rows(other, where, column, "is not a finite number. Fix it or leave it blank.")
+    return numbers
+
+
+@dataclass(frozen=True)
+class Coding:
+    """One column as coordinates: a standardised number, or an indicator for each level.
+
+    Either way two people who differ as much as is usual are about √2 apart. A number's only level
+    is `BLANK`, and a level that was not learned is at distance 1 from all those that were.
+    """
+
+    column: str
+    levels: Sequence[str]
+    centre: float | None = None
+    """None for a category."""
+    scale: float = 1.0
+
+    @classmethod
+    def learn(cls, people: pd.DataFrame, name: str) -> "Coding":
+        check_columns(people, "people", [name])
+        column = _dates_as_days(people[name])
+        if not holds_numbers(column) or column.isna().all():
+            levels = encode(column, f'people["{name}"]')[1]
+            if len(levels) > _MOST_LEVELS:
+                raise ValueError(
+                    f'The column "{name}" has {len(levels):,} different texts, and the limit for '
+                    f"a category is {_MOST_LEVELS}. Merge some, or match on it instead."
+                )
+            return cls(name, levels)
+        numbers = numbers_or_blanks(column)
+        known = np.sort(numbers[~np.isnan(numbers)])  # so that no sum depends on the rows' order
+        scale = float(known.std()) if known[0] < known[-1] else 1.0
+        return cls(name, [BLANK] * (len(known) < len(numbers)), float(known.mean()), scale)
+
+    def apply(self, people: pd.DataFrame) -> Matrix:
+        check_columns(people, "people", [self.column])
+        column = _dates_as_days(people[self.column])
+        if self.centre is None:
+            codes, levels = encode(column, f'people["{self.column}"]')
+            return np.equal.outer(np.array(levels), np.array(self.levels))[codes].astype(float)
+        standard = (numbers_or_blanks(column) - self.centre) / self.scale
+        blank = [np.sqrt(2) * np.isnan(standard)] * len(self.levels)
+        return np.column_stack([np.nan_to_num(standard), *blank])
+
+
+def coordinates(codings: Sequence[Coding], people: pd.DataFrame) -> Matrix:
+    return np.hstack([coding.apply(people) for coding in codings])
+
+
+def _dates_as_days(column: pd.Series) -> pd.Series:
+    if pd.api.types.infer_dtype(column, skipna=True) in ("datetime64", "datetime", "date"):
+        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
+    return column / pd.Timedelta(days=1) if column.dtype.kind == "m" else column

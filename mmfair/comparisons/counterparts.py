@@ -1,0 +1,135 @@
+"""A rule that compares each member of a group with the most similar people outside it."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+import pandas as pd
+
+from mmfair._checks import Indices, Mask, as_count, check_columns, listing
+from mmfair._columns import Coding, as_names, coordinates
+from mmfair.comparisons.family import Sides
+from mmfair.comparisons.listed import ListedPairs
+from mmfair.comparisons.nearest import Crowd
+from mmfair.comparisons.sets import Comparisons
+from mmfair.comparisons.subgroups import Grouping, Subgroups
+from mmfair.metric.space import AnyMetric, Space, as_space, fixed_metric
+
+_MOST_PAIRS = 100_000_000
+_SAMPLE = 200  # people, to judge whether a group's counterparts are close
+
+
+@dataclass(frozen=True)
+class Counterparts:
+    """Pair each member of a group with the ``k`` most similar people outside it.
+
+    There is one set for each group, named like "sex=female ~ counterparts". Its pairs are alike,
+    so marking the group down shows in its gap almost in full. The pairs depend on neither the
+    order of the rows nor the scores: ties are shared out by a hash of ``people.index``, so keep
+    the ids there. How similarity is measured affects what an audit can see, never its guarantee.
+
+    Parameters
+    ----------
+    columns : list of str
+        Each value of each column is a group, as in `Subgroups`.
+    similar_on : list of str
+        The columns that make people alike. Numbers and dates are standardised, and anything else
+        is a category. With a metric, these are its features, and by default its own names.
+    metric : fitted TripletMetric, PSD matrix of shape (p, p), or function of two people's features
+    k : int
+        Counterparts for each member.
+    depth, matched_on, max_levels, bins
+        As in `Subgroups`. A member whom nobody outside the group matches has no counterpart.
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"sex": list("ffmm"), "debt": [1.0, 9.0, 8.0, 2.0]})
+    >>> sets = Counterparts(["sex"], similar_on=["debt"], k=1).bind(people)
+    >>> sets.pairs("sex=f ~ counterparts").tolist()
+    [[0, 3], [1, 2]]
+    """
+
+    columns: Sequence[str]
+    similar_on: Sequence[str] | None = None
+    metric: AnyMetric | None = None
+    k: int = 3
+    _: KW_ONLY
+    depth: int = 1
+    matched_on: Sequence[str] | None = None
+    max_levels: int = 12
+    bins: int = 4
+
+    def __post_init__(self) -> None:
+        metric, similar_on = self.metric, as_names(self.similar_on)
+        if metric is not None:
+            metric, similar_on = fixed_metric(metric, similar_on, "similar_on")
+        elif not similar_on:
+            raise ValueError("Say what makes people alike: give similar_on columns, or a metric.")
+        checked = {"metric": metric, "similar_on": similar_on, "k": as_count(self.k, "k")}
+        for name, value in (vars(self.subgroups) | checked).items():
+            object.__setattr__(self, name, value)
+
+    @property
+    def subgroups(self) -> Subgroups:
+        """The rule that makes the same groups."""
+        return Subgroups(
+            self.columns, self.depth, self.matched_on, max_levels=self.max_levels, bins=self.bins
+        )
+
+    def bind(self, people: pd.DataFrame) -> Comparisons:
+        """The comparison sets over the rows of ``people``."""
+        return self.bind_groups(Grouping.learn(self.subgroups, people), people)
+
+    def bind_groups(self, grouping: Grouping, people: pd.DataFrame) -> Comparisons:
+        """The same, for groups and ranges that were fixed on other people."""
+        placed, space = grouping.place(people), self.space(people)
+        groups = placed.masks(grouping.names)
+        count = sum(int(g.sum()) * min(self.k, int((~g).sum())) for g in groups.values())
+        if count > _MOST_PAIRS:
+            raise ValueError(
+                f"{self.k:,} counterparts each make {count:,} pairs, and the limit is "
+                f"{_MOST_PAIRS:,}. Use fewer counterparts or groups."
+            )
+        crowd = Crowd(space, placed.stratum, people.index)
+        listed = [crowd.counterparts(group, self.k) for group in groups.values()]
+        if far := [
+            name
+            for (name, group), pairs in zip(groups.items(), listed, strict=True)
+            if group.any() and _stands_apart(space, group, pairs)
+        ]:
+            warnings.warn(
+                f"There are no close counterparts for {listing(far)}: nobody outside is much like "
+                "them, so their sets can show little. Check whether a column that is compared or "
+                "matched on stands for the group itself.",
+                stacklevel=3,
+            )
+        rest = {(~row).tobytes(): name for name, row in zip(groups, placed.members, strict=True)}
+        sides = [
+            Sides(name, rest.get(row.tobytes(), ""), alike=True, counterparts=True)
+            for name, row in zip(groups, placed.members, strict=True)
+        ]
+        family = ListedPairs.of(len(people), listed, groups=groups, sides=sides)
+        return Comparisons(tuple(f"{name} ~ counterparts" for name in groups), family)
+
+    def space(self, people: pd.DataFrame) -> Space:
+        """Where the people lie, for the purpose of finding who is alike."""
+        names = list(as_names(self.similar_on))
+        check_columns(people, "people", names)
+        if self.metric is not None:
+            return as_space(self.metric, people[names])
+        points = coordinates(
+            [Coding.learn(people, name) for name in sorted(names, key=str)], people
+        )
+        return Space(points, points)
+
+
+def _stands_apart(space: Space, group: Mask, pairs: Indices) -> bool:
+    """Whether even the nearest counterparts are far, by the measure of strangers and of members."""
+    members, rng = np.flatnonzero(group), np.random.default_rng(0)
+    if len(pairs) == 0 or len(members) < 10:
+        return len(pairs) == 0
+    near = np.quantile(space.distances(rng.choice(pairs, _SAMPLE)), 0.05)
+    strangers = space.distances(rng.integers(len(space), size=(_SAMPLE, 2))).mean()
+    fellows = space.distances(rng.choice(members, (_SAMPLE, 2)))
+    return bool(near > strangers / 3 and near > np.quantile(fellows, 0.25))
