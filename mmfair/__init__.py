@@ -7,9 +7,9 @@ from importlib import import_module
 from types import ModuleType
 
 from mmfair import datasets
-from mmfair._errors import FewRatingsWarning, NotOptimalWarning, UnsupportedProblem
 from mmfair.auditing import Audit, audit
 from mmfair.comparisons import Comparisons, Counterparts, Neighbours, Subgroups
+from mmfair.core.errors import FewRatingsWarning, NotOptimalWarning, UnsupportedProblem
 from mmfair.distances import Distances
 from mmfair.distances.similarity import Metric, Ratings
 from mmfair.estimators import MultifairClassifier, MultifairRegressor, MultifairRepair, load, save
@@ -20,20 +20,11 @@ from mmfair.metric import (
     to_infairness,
     transfer_bound,
 )
-from mmfair.model import (
-    Linear,
-    MetricFair,
-    Multifair,
-    Problem,
-    Solution,
-    StrongMultifair,
-    compare_solvers,
-    solve,
-    tradeoff_curve,
-)
+from mmfair.model import Linear, MetricFair, Multifair, Problem, StrongMultifair
 from mmfair.panel.ratings import plan_ratings, rating_budget
 from mmfair.panel.triplets import plan_triplets
 from mmfair.search import search_audit, search_repair
+from mmfair.solving import Solution, compare_solvers, solve, tradeoff_curve
 
 __all__ = [
     "Audit",

@@ -8,8 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmfair._checks import Indices, Seed, Vector, as_count, as_distances, as_number, as_positions
 from mmfair.comparisons import Comparisons, Subgroups
+from mmfair.core.checks import (
+    Indices,
+    Seed,
+    Vector,
+    as_count,
+    as_distances,
+    as_number,
+    as_positions,
+)
 from mmfair.distances import Distances
 from mmfair.metric import simulate_features, simulate_metric, simulate_triplets
 

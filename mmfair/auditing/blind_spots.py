@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
-from mmfair._checks import Mask, Vector
+from mmfair.core.checks import Mask, Vector
 from mmfair.model.constraints import Constraint
 
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import stats
 
-from mmfair._checks import Vector
 from mmfair.auditing.result import Audit, audit
 from mmfair.auditing.verdicts import verdicts
 from mmfair.comparisons.sets import group_products
 from mmfair.comparisons.subgroups import Placement
+from mmfair.core.checks import Vector
 from mmfair.model import Multifair
 
 _HALVES = 60

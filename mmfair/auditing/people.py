@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import Indices, Mask, Vector
+from mmfair.core.checks import Indices, Mask, Vector
 from mmfair.model.constraints import Constraint, Listed
 
 _COLUMNS = ["set", "score", "counterparts", "counterpart_scores", "lean", "allowed"]

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmfair._checks import Mask, Vector, as_bounds, as_count, as_vector, check_within, listing
 from mmfair.auditing import people, words
 from mmfair.auditing.blind_spots import blind_spots
 from mmfair.auditing.verdicts import VERDICTS, thresholds, verdicts, worst_first
 from mmfair.comparisons.family import Sides
+from mmfair.core.checks import Mask, Vector, as_bounds, as_count, as_vector, check_within, listing
 from mmfair.model import Multifair
 from mmfair.model.constraints import Constraint, as_constraints, row_names, tolerance
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import Indices, Vector
+from mmfair.core.checks import Indices, Vector
 
 VERDICTS = ("fail", "undecided", "pass", "empty")
 

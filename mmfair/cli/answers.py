@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import Indices
 from mmfair.cli.printing import BadInput, counted, explain, say, show
 from mmfair.cli.reading import read_table
 from mmfair.cli.table import Table
+from mmfair.core.checks import Indices
 from mmfair.distances.ratings import uniform_chance
 from mmfair.metric.answers import LEFT_SHARE
 from mmfair.panel.raters import rating_agreement, triplet_agreement

@@ -9,11 +9,11 @@ import click
 import pandas as pd
 
 import mmfair as mf
-from mmfair._checks import Vector
 from mmfair.cli.answers import People, read_ratings
 from mmfair.cli.printing import BadInput, counted, say
 from mmfair.cli.sets import Rule, SetFlags, make_sets
 from mmfair.cli.table import Table
+from mmfair.core.checks import Vector
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from mmfair._checks import Vector
+from mmfair.core.checks import Vector
 
 MARKS = (".", ",")
 

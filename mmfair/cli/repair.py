@@ -14,7 +14,7 @@ from mmfair.cli.printing import BadInput, counted, explain, figure, say
 from mmfair.cli.reading import read_table
 from mmfair.cli.results import STATUS, show_held_out, show_moves, show_repair
 from mmfair.cli.writing import check_room_for_scores, write_model, write_page, write_scores
-from mmfair.model.methods import SOLVERS
+from mmfair.solving.methods import SOLVERS
 from mmfair_solvers.conic import BACKENDS
 
 

@@ -5,9 +5,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 import mmfair as mf
-from mmfair._checks import Vector
 from mmfair.auditing import words
 from mmfair.cli.printing import counted, explain, figure, legend, say, show, warn
+from mmfair.core.checks import Vector
 
 MOST_ROWS = 10
 STATUS = {"pass": 0, "empty": 3, "fail": 1, "undecided": 3}

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmfair._checks import listing
 from mmfair.cli.numbers import MARKS, evident_marks, is_code, parse
 from mmfair.cli.printing import BadInput, warn
 from mmfair.comparisons import Subgroups
+from mmfair.core.checks import listing
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ from types import SimpleNamespace
 import pandas as pd
 
 import mmfair as mf
-from mmfair._checks import Vector
-from mmfair._files import replacing
 from mmfair.cli.numbers import MARKS, parse
 from mmfair.cli.printing import BadInput, say
 from mmfair.cli.table import Style, Table
+from mmfair.core.checks import Vector
+from mmfair.core.files import replacing
 from mmfair.search.finding import Findings
 
 FAIR_SCORE = "fair_score"

@@ -7,13 +7,13 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import Indices, Mask, as_count, check_columns, listing
-from mmfair._columns import Coding, as_names, coordinates
 from mmfair.comparisons.family import Sides
 from mmfair.comparisons.listed import ListedPairs
 from mmfair.comparisons.nearest import Crowd
 from mmfair.comparisons.sets import Comparisons
 from mmfair.comparisons.subgroups import Grouping, Subgroups
+from mmfair.core.checks import Indices, Mask, as_count, check_columns, listing
+from mmfair.core.columns import Coding, as_names, coordinates
 from mmfair.metric.space import AnyMetric, Space, as_space, fixed_metric
 
 _MOST_PAIRS = 100_000_000

@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from mmfair._checks import Indices, Mask, Matrix, Vector
 from mmfair.comparisons.labels import join, refine
+from mmfair.core.checks import Indices, Mask, Matrix, Vector
 
 
 class Tangent(Protocol):

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from mmfair._checks import Indices
+from mmfair.core.checks import Indices
 
 
 def refine(first: np.ndarray, *others: np.ndarray) -> Indices:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mmfair._checks import Indices, Mask, Matrix, Vector
 from mmfair.comparisons.family import Sides
 from mmfair.comparisons.labels import connect, fingerprint, twins
+from mmfair.core.checks import Indices, Mask, Matrix, Vector
 
 
 def difference_matrix(left: Indices, right: Indices, n: int) -> sparse.csr_array:

@@ -12,8 +12,8 @@ import pandas as pd
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from mmfair._checks import Indices, Mask, Matrix, Vector
 from mmfair.comparisons.labels import fingerprint, representatives
+from mmfair.core.checks import Indices, Mask, Matrix, Vector
 from mmfair.metric.space import Space
 
 Search = Callable[[Indices, int], tuple[Matrix, Indices]]

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
-from mmfair._checks import as_count, check_columns
-from mmfair._columns import as_names
 from mmfair.comparisons.family import Sides
 from mmfair.comparisons.listed import ListedPairs
 from mmfair.comparisons.sets import Comparisons
 from mmfair.comparisons.subgroups import Grouping, Subgroups
+from mmfair.core.checks import as_count, check_columns
+from mmfair.core.columns import as_names
 from mmfair.metric.space import AnyMetric, as_space, fixed_metric
 
 

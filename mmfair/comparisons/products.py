@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from mmfair._checks import Indices, Mask, Matrix, Vector
 from mmfair.comparisons.family import Sides
 from mmfair.comparisons.labels import connect, refine, representatives
 from mmfair.comparisons.sweep import Layout, Sweep, paired_sums
+from mmfair.core.checks import Indices, Mask, Matrix, Vector
 
 _MOST_PROFILES = 2_000  # least_chance holds a table of every two profiles
 _MARKDOWN_BINS = 1_024

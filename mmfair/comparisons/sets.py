@@ -7,7 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmfair._checks import (
+from mmfair.comparisons.family import Family, Union
+from mmfair.comparisons.labels import refine, representatives
+from mmfair.comparisons.listed import ListedPairs
+from mmfair.comparisons.products import GroupProducts
+from mmfair.core.checks import (
     Indices,
     Mask,
     Seed,
@@ -19,11 +23,7 @@ from mmfair._checks import (
     listing,
     refuse_rows,
 )
-from mmfair._columns import encode
-from mmfair.comparisons.family import Family, Union
-from mmfair.comparisons.labels import refine, representatives
-from mmfair.comparisons.listed import ListedPairs
-from mmfair.comparisons.products import GroupProducts
+from mmfair.core.columns import encode
 
 MAX_SETS = 100_000
 MAX_PEOPLE_FOR_PREDICATE = 2_000

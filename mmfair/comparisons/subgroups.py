@@ -8,10 +8,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import Indices, Mask, as_count, check_columns
-from mmfair._columns import BLANK, as_names, encode, holds_numbers, numbers_or_blanks, read_numbers
 from mmfair.comparisons.labels import refine, representatives
 from mmfair.comparisons.sets import Comparisons, check_set_count, group_products
+from mmfair.core.checks import Indices, Mask, as_count, check_columns
+from mmfair.core.columns import (
+    BLANK,
+    as_names,
+    encode,
+    holds_numbers,
+    numbers_or_blanks,
+    read_numbers,
+)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mmfair._checks import Indices, Mask, Matrix, Vector
+from mmfair.core.checks import Indices, Mask, Matrix, Vector
 
 _CHUNK = 50_000  # entries in a (groups, people) table that stays in the processor's cache
 _LARGE = 100_000  # scores

@@ -7,7 +7,7 @@ Each takes values ``x``, weights ``w`` in [0, 1] and an error rate ``alpha``, an
 import numpy as np
 from scipy.optimize import brentq
 
-from mmfair._checks import Vector
+from mmfair.core.checks import Vector
 
 # Small stakes suit many ratings, and stakes near 1 suit a few that agree.
 _STAKES = np.array([0.0004, 0.002, 0.008, 0.025, 0.06, 0.13, 0.25, 0.45, 0.7, 0.95])

@@ -5,8 +5,8 @@ The plan depends on the sets alone, so a sheet's probabilities show whether it w
 
 import numpy as np
 
-from mmfair._checks import Indices, Vector
 from mmfair.comparisons.family import Family
+from mmfair.core.checks import Indices, Vector
 
 
 def planned_odds(family: Family) -> Vector:

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmfair._checks import Mask, Seed, Vector, as_distances, as_number, check_choice, frozen
 from mmfair.comparisons.sets import Comparisons, check_sets
+from mmfair.core.checks import Mask, Seed, Vector, as_distances, as_number, check_choice, frozen
 from mmfair.distances.confidence import LOWER_BOUNDS
 from mmfair.distances.from_metric import Measured
 from mmfair.distances.from_ratings import rated_distances

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import stats
 from scipy.optimize import brentq
 
-from mmfair._checks import Indices, Matrix, Vector
 from mmfair.comparisons.family import Family, Union
 from mmfair.comparisons.products import GroupProducts
+from mmfair.core.checks import Indices, Matrix, Vector
 from mmfair.distances.confidence import betting_lower
 from mmfair.metric.refinement import Refits
 from mmfair.metric.space import Space

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmfair._checks import Vector, listing
-from mmfair._errors import FewRatingsWarning
 from mmfair.comparisons.family import Family
 from mmfair.comparisons.sets import Comparisons
+from mmfair.core.checks import Vector, listing
+from mmfair.core.errors import FewRatingsWarning
 from mmfair.distances.confidence import LOWER_BOUNDS, betting_lower
 from mmfair.distances.copies import pair_labels
 from mmfair.distances.design import planned_odds

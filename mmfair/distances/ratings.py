@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import (
+from mmfair.core.checks import (
     Indices,
     Mask,
     Vector,

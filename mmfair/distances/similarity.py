@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import (
+from mmfair.comparisons.sets import Comparisons
+from mmfair.core.checks import (
     Indices,
     Seed,
     as_number,
@@ -17,7 +18,6 @@ from mmfair._checks import (
     listing,
     refuse_rows,
 )
-from mmfair.comparisons.sets import Comparisons
 from mmfair.distances.confidence import LOWER_BOUNDS
 from mmfair.distances.distances import Distances
 from mmfair.distances.from_ratings import rated_distances

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import as_number, listing
-from mmfair._columns import as_names
 from mmfair.comparisons import Comparisons, Counterparts, Neighbours
 from mmfair.comparisons.subgroups import Grouping, Subgroups
+from mmfair.core.checks import as_number, listing
+from mmfair.core.columns import as_names
 from mmfair.distances import Distances
 from mmfair.distances.similarity import Ratings, Similarity, check_similarity
 from mmfair.model import Multifair

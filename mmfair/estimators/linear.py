@@ -11,10 +11,11 @@ from sklearn.utils import Tags, check_array, check_consistent_length, column_or_
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mmfair._checks import Matrix, Seed, Vector, as_bounds, as_matrix, as_vector, check_columns
+from mmfair.core.checks import Matrix, Seed, Vector, as_bounds, as_matrix, as_vector, check_columns
 from mmfair.distances.similarity import Ratings
 from mmfair.estimators.binding import as_rated, bind, fix_groups, rated_people, with_margin
-from mmfair.model import Linear, Problem, solve
+from mmfair.model import Linear, Problem
+from mmfair.solving import solve
 
 
 class _MultifairLinear(BaseEstimator):
@@ -78,7 +79,7 @@ class _MultifairLinear(BaseEstimator):
         features = as_matrix(features, "X") if len(features) else features.to_numpy(float)
         return np.clip(features @ self.coef_ + self.intercept_, *self._bounds)
 
-    def _to_state(self) -> dict[str, Any]:
+    def to_state(self) -> dict[str, Any]:
         check_is_fitted(self)
         options = {k: v for k, v in self.get_params().items() if k not in ("rule", "similarity")}
         return {
@@ -92,7 +93,7 @@ class _MultifairLinear(BaseEstimator):
         }
 
     @classmethod
-    def _from_state(cls, state: dict[str, Any]) -> Self:
+    def from_state(cls, state: dict[str, Any]) -> Self:
         model = cls(None, None, **state["options"])
         model.bounds = model._bounds = as_bounds(model.bounds)
         model._columns, model.features_ = state["columns"], state["features"]
@@ -209,12 +210,12 @@ class MultifairClassifier(ClassifierMixin, _MultifairLinear):
         tags.classifier_tags.multi_class = False
         return tags
 
-    def _to_state(self) -> dict[str, Any]:
-        return super()._to_state() | {"classes": self.classes_}
+    def to_state(self) -> dict[str, Any]:
+        return super().to_state() | {"classes": self.classes_}
 
     @classmethod
-    def _from_state(cls, state: dict[str, Any]) -> Self:
-        model = super()._from_state(state)
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model = super().from_state(state)
         model.classes_ = np.array(state["classes"]).reshape(2)
         return model
 

@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from mmfair._checks import Indices, Matrix, Vector, as_distances, as_vector
 from mmfair.comparisons.subgroups import Placement
+from mmfair.core.checks import Indices, Matrix, Vector, as_distances, as_vector
 
 _KNOTS = 257
 _CHUNK = 400_000  # entries in a table of people by groups

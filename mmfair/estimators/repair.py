@@ -9,7 +9,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from mmfair._checks import (
+from mmfair.auditing import Audit
+from mmfair.auditing.held_out import audit_population
+from mmfair.comparisons.subgroups import Grouping, Subgroups
+from mmfair.core.checks import (
     Seed,
     Vector,
     as_bounds,
@@ -19,13 +22,11 @@ from mmfair._checks import (
     check_within,
     listing,
 )
-from mmfair.auditing import Audit
-from mmfair.auditing.held_out import audit_population
-from mmfair.comparisons.subgroups import Grouping, Subgroups
 from mmfair.distances import Distances
 from mmfair.estimators.binding import bind, rated_people, with_margin
 from mmfair.estimators.price_rule import PriceRule
-from mmfair.model import Multifair, Problem, solve
+from mmfair.model import Multifair, Problem
+from mmfair.solving import solve
 
 
 class MultifairRepair(BaseEstimator):
@@ -158,7 +159,7 @@ class MultifairRepair(BaseEstimator):
             scores, fair, groups.names, groups.place(X), bounds, confidence, rng
         )
 
-    def _to_state(self) -> dict[str, Any]:
+    def to_state(self) -> dict[str, Any]:
         check_is_fitted(self)
         options = {"margin": self.margin, "solver": self.solver, "tol": self.tol}
         return {
@@ -172,7 +173,7 @@ class MultifairRepair(BaseEstimator):
         }
 
     @classmethod
-    def _from_state(cls, state: dict[str, Any]) -> Self:
+    def from_state(cls, state: dict[str, Any]) -> Self:
         settings = state["settings"] | {"bounds": as_bounds(state["settings"]["bounds"])}
         settings["tau"] = as_number(settings["tau"], "tau")
         repair = cls(Subgroups(**state["rule"]), None, **settings, **state["options"])

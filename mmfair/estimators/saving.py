@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import listing
-from mmfair._files import replacing
+from mmfair.core.checks import listing
+from mmfair.core.files import replacing
 from mmfair.estimators.linear import MultifairClassifier, MultifairRegressor
 from mmfair.estimators.repair import MultifairRepair
 from mmfair.metric import TripletMetric
@@ -44,7 +44,7 @@ def save(model: Saved, path: str | PathLike[str]) -> None:
     if kind is None:
         raise TypeError(f"model must be one of {listing(_KINDS)}, not {type(model).__name__}.")
     header = {"format": "mmfair", "version": FORMAT_VERSION, "kind": kind}
-    text = json.dumps(header | {"state": model._to_state()}, default=_plain, allow_nan=False)
+    text = json.dumps(header | {"state": model.to_state()}, default=_plain, allow_nan=False)
     with replacing(path) as temporary:
         temporary.write_text(text + "\n", encoding="utf-8")
 
@@ -73,7 +73,7 @@ def load(path: str | PathLike[str]) -> Any:
         if version not in (1, FORMAT_VERSION):
             raise ValueError(f"its version is {version!r}")
         kind, state = content["kind"], content["state"]
-        return _KINDS[kind]._from_state(_from_version_1(kind, state) if version == 1 else state)
+        return _KINDS[kind].from_state(_from_version_1(kind, state) if version == 1 else state)
     except (KeyError, IndexError, AttributeError, TypeError, ValueError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is damaged: {cause}. Save the model again.") from None

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
-from mmfair._checks import Matrix, Seed, as_count, as_matrix, as_number, check_choice
+from mmfair.core.checks import Matrix, Seed, as_count, as_matrix, as_number, check_choice
 from mmfair.metric import refinement
 from mmfair.metric.answers import Answers, read_answers
 from mmfair.metric.features import feature_names, standardise, warn_of_outliers

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmfair._checks import Matrix, as_matrix, check_columns
+from mmfair.core.checks import Matrix, as_matrix, check_columns
 from mmfair.metric.answers import Answers
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from mmfair._checks import Matrix, Vector, as_distances, as_floats, as_matrix
+from mmfair.core.checks import Matrix, Vector, as_distances, as_floats, as_matrix
 from mmfair.metric.answers import read_answers
 from mmfair.metric.features import project, select_features
 from mmfair.metric.likelihood import margins
@@ -82,7 +82,7 @@ class FittedMetric(TransformerMixin, BaseEstimator):
             self._bootstrap = self._bootstrap.run()
         return self._bootstrap
 
-    def _to_state(self) -> dict[str, Any]:
+    def to_state(self) -> dict[str, Any]:
         """Plain JSON values that hold no person and no answer."""
         check_is_fitted(self)
         options = self.get_params()
@@ -98,7 +98,7 @@ class FittedMetric(TransformerMixin, BaseEstimator):
         }
 
     @classmethod
-    def _from_state(cls, state: dict[str, Any]) -> Self:
+    def from_state(cls, state: dict[str, Any]) -> Self:
         components = as_matrix(state["components"], "components").copy()
         p, names = components.shape[1], state["features"]
         refits = [Refits(*(as_floats(part, "refits") for part in fit)) for fit in state["refits"]]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mmfair._checks import Indices, Matrix, Vector
+from mmfair.core.checks import Indices, Matrix, Vector
 from mmfair.metric.answers import Answers
 
 PENALTY_PER_DIRECTION = 0.2

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmfair._checks import (
+from mmfair.core.checks import (
     Indices,
     Vector,
     as_count,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from mmfair._checks import Matrix
+from mmfair.core.checks import Matrix
 from mmfair.metric.answers import Answers
 from mmfair.metric.likelihood import Likelihood, margins
 from mmfair_solvers.factored import Descent, quasi_newton

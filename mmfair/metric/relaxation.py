@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import cvxpy as cp
 import numpy as np
 
-from mmfair._checks import Matrix
+from mmfair.core.checks import Matrix
 from mmfair.metric.answers import Answers
 from mmfair.metric.likelihood import Likelihood
 from mmfair_solvers.conic import choose_backend, solve_conic

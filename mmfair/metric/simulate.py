@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from mmfair._checks import (
+from mmfair.core.checks import (
     Indices,
     Matrix,
     Seed,

@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from mmfair._checks import Indices, Matrix, Vector, as_distances, as_matrix
-from mmfair._columns import as_names
+from mmfair.core.checks import Indices, Matrix, Vector, as_distances, as_matrix
+from mmfair.core.columns import as_names
 from mmfair.metric.features import feature_names, project, select_features
 from mmfair.metric.fitted import FittedMetric
 

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from scipy.linalg import orth
 
-from mmfair._checks import Matrix, Vector
+from mmfair.core.checks import Matrix, Vector
 from mmfair.metric.answers import Answers
 
 MOST_PEOPLE = 1000  # one n × n linear system for each of n anchors

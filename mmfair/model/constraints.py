@@ -9,8 +9,8 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import Indices, Mask, Matrix, Vector
 from mmfair.comparisons.family import Tangent
+from mmfair.core.checks import Indices, Mask, Matrix, Vector
 from mmfair_solvers.oracles import Cut
 
 FEASIBILITY = 1e-9

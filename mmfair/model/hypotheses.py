@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmfair._checks import Matrix, Vector, as_distances, as_matrix, as_number, frozen
+from mmfair.core.checks import Matrix, Vector, as_distances, as_matrix, as_number, frozen
 from mmfair.model.losses import Bounds
 
 _DEFAULT_REACH = 100  # widths of the bounds, per standard deviation of a feature

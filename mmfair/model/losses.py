@@ -7,7 +7,7 @@ from typing import ClassVar, Protocol
 import cvxpy as cp
 import numpy as np
 
-from mmfair._checks import Vector
+from mmfair.core.checks import Vector
 
 Bounds = tuple[float, float]
 Slope = float | Vector

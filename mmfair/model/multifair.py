@@ -7,10 +7,10 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import Indices, Mask, Matrix, Vector, as_number
 from mmfair.comparisons.family import Tangent
 from mmfair.comparisons.listed import ListedPairs
 from mmfair.comparisons.sets import Comparisons, check_sets
+from mmfair.core.checks import Indices, Mask, Matrix, Vector, as_number
 from mmfair.distances import Distances
 from mmfair.model.constraints import Constraint, CvxpyForm, Listed, altered, dual
 from mmfair_solvers.oracles import Cut

@@ -9,7 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from mmfair._checks import (
+from mmfair.comparisons.labels import connect, fingerprint, twins
+from mmfair.comparisons.listed import PairTangent, difference_matrix
+from mmfair.core.checks import (
     Indices,
     Mask,
     Matrix,
@@ -19,8 +21,6 @@ from mmfair._checks import (
     as_positions,
     refuse_rows,
 )
-from mmfair.comparisons.labels import connect, fingerprint, twins
-from mmfair.comparisons.listed import PairTangent, difference_matrix
 from mmfair.model.constraints import Constraint, CvxpyForm, Listed, altered, dual
 from mmfair_solvers.oracles import Cut
 

@@ -8,9 +8,9 @@ import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmfair._checks import Vector, as_bounds, as_vector, check_choice, check_within, refuse_rows
-from mmfair._errors import UnsupportedProblem
 from mmfair.comparisons.family import Tangent, stack
+from mmfair.core.checks import Vector, as_bounds, as_vector, check_choice, check_within, refuse_rows
+from mmfair.core.errors import UnsupportedProblem
 from mmfair.model.constraints import Constraint, CvxpyForm, as_constraints, tolerance
 from mmfair.model.hypotheses import Linear, free_variables
 from mmfair.model.losses import LOSSES, Bounds, Loss

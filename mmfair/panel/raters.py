@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import Indices, Vector, as_floats, as_positions, check_columns
-from mmfair._columns import encode
+from mmfair.core.checks import Indices, Vector, as_floats, as_positions, check_columns
+from mmfair.core.columns import encode
 from mmfair.metric.answers import read_votes
 
 

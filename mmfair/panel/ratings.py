@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import Seed, Vector, as_count, as_number
 from mmfair.comparisons.sets import Comparisons, check_sets
+from mmfair.core.checks import Seed, Vector, as_count, as_number
 from mmfair.distances.confidence import betting_draws
 from mmfair.distances.design import draw_planned, planned_odds
 from mmfair.distances.from_ratings import Sample, samples

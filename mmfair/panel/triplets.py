@@ -5,7 +5,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from mmfair._checks import Indices, Matrix, Seed, Vector, as_count, as_matrix
+from mmfair.core.checks import Indices, Matrix, Seed, Vector, as_count, as_matrix
 from mmfair.metric.answers import read_votes
 from mmfair.metric.features import standard_basis
 from mmfair.metric.fitted import FittedMetric

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from mmfair.model import Solution
-from mmfair.model.comparing import SolverComparison
 from mmfair.report import canvas
+from mmfair.solving import Solution
+from mmfair.solving.racing import SolverComparison
 
 _FLOOR = 1e-10  # a logarithmic axis has no place for a gap of 0
 _COLOURS = (

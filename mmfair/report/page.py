@@ -15,12 +15,13 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from mmfair._files import replacing
 from mmfair.auditing import Audit, words
-from mmfair.model import Multifair, Solution
+from mmfair.core.files import replacing
+from mmfair.model import Multifair
 from mmfair.report import canvas, tables, wording
 from mmfair.report.plots import ROWS, plot_gaps, plot_moves, plot_prices
 from mmfair.search.finding import Findings
+from mmfair.solving import Solution
 
 _MOST_ROWS = 5_000  # of a table; browsers crawl beyond that
 _WIDTHS = {"wide": 8.6, "narrow": 3.9}  # inches: shrinking a wide plot would shrink its text

@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from mmfair._checks import as_count
 from mmfair.auditing import Audit
-from mmfair.model import Solution
+from mmfair.core.checks import as_count
 from mmfair.report.canvas import AMBER, BLUE, GREEN, GREY, INK, RED, axes, legend_above, name_rows
 from mmfair.report.tables import move_table, paid_prices, set_table
+from mmfair.solving import Solution
 
 ROWS = 15
 # Shapes as well as colours, for pages printed in black and white.

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import Mask
 from mmfair.auditing import Audit, audit
 from mmfair.auditing.verdicts import worst_first
-from mmfair.model import Multifair, Solution
+from mmfair.core.checks import Mask
+from mmfair.model import Multifair
+from mmfair.solving import Solution
 
 _NOISE = 1e-4  # of the highest price: interior-point solvers leave slack sets a little above 0
 

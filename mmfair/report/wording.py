@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mmfair.auditing import Audit
-from mmfair.model import Multifair, Solution, StrongMultifair
+from mmfair.model import Multifair, StrongMultifair
 from mmfair.model.constraints import Constraint
+from mmfair.solving import Solution
 
 _STOPS = {
     "iteration_limit": "reached its limit of steps",

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from mmfair._checks import Matrix, Vector, as_vector
 from mmfair.comparisons.subgroups import Subgroups, conditions_on, range_edges
+from mmfair.core.checks import Matrix, Vector, as_vector
 
 _MOST_LEVELS = 30  # of a text column; rarer values are not split on
 

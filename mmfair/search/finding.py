@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmfair._checks import (
+from mmfair.comparisons.sets import Comparisons
+from mmfair.comparisons.subgroups import Subgroups, strata_of
+from mmfair.core.checks import (
     Indices,
     Seed,
     Vector,
@@ -20,8 +22,6 @@ from mmfair._checks import (
     check_columns,
     check_within,
 )
-from mmfair.comparisons.sets import Comparisons
-from mmfair.comparisons.subgroups import Subgroups, strata_of
 from mmfair.distances.confidence import betting_lower
 from mmfair.distances.ratings import Draws
 from mmfair.distances.similarity import Similarity, Source, check_similarity

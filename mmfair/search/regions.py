@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.validation import has_fit_parameter
 
-from mmfair._checks import Indices, Mask, Vector
+from mmfair.core.checks import Indices, Mask, Vector
 from mmfair.search.features import Features
 
 _CANDIDATES = 5

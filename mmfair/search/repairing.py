@@ -11,14 +11,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmfair._checks import Seed, Vector, as_count, as_vector, check_within
-from mmfair._errors import FewRatingsWarning
 from mmfair.comparisons.sets import Comparisons
+from mmfair.core.checks import Seed, Vector, as_count, as_vector, check_within
+from mmfair.core.errors import FewRatingsWarning
 from mmfair.distances import Distances
 from mmfair.distances.similarity import Similarity
-from mmfair.model import Multifair, Problem, Solution, solve
+from mmfair.model import Multifair, Problem
 from mmfair.model.constraints import Constraint
 from mmfair.search.finding import Findings, Search
+from mmfair.solving import Solution, solve
 
 
 @dataclass(frozen=True, eq=False)

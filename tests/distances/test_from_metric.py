@@ -66,7 +66,7 @@ def test_people_who_differ_only_in_an_ignored_feature_get_a_bound_of_zero():
     sets = Comparisons.from_pairs({"alike": [(0, 1)], "unlike": [(0, 2)]}, 100)
     distances = Distances.from_metric(sets, metric, X)
     assert distances.lower[0] == 0 < distances.estimate[0]
-    loaded = TripletMetric._from_state(json.loads(json.dumps(metric._to_state())))
+    loaded = TripletMetric.from_state(json.loads(json.dumps(metric.to_state())))
     assert_array_equal(Distances.from_metric(sets, loaded, X).lower, distances.lower)
 
 

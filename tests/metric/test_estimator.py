@@ -139,10 +139,10 @@ def test_the_state_survives_json_and_holds_no_rows(panel):
     X, _, triplets = panel
     people = pd.DataFrame(X, columns=NAMES)
     metric = TripletMetric(np.int64(2)).fit(people, triplets)
-    text = json.dumps(metric._to_state(), allow_nan=False)
-    loaded = TripletMetric._from_state(json.loads(text))
+    text = json.dumps(metric.to_state(), allow_nan=False)
+    loaded = TripletMetric.from_state(json.loads(text))
     assert not any(repr(value) in text for value in X.ravel().tolist())
-    assert loaded._to_state() == metric._to_state()
+    assert loaded.to_state() == metric.to_state()
     assert_array_equal(loaded.transform(people[NAMES[::-1]]), metric.transform(X))
     pd.testing.assert_frame_equal(loaded.feature_table(), metric.feature_table())
 

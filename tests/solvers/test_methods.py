@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import mmfair as mf
-from mmfair.model.coarsening import Coarsener
-from mmfair.model.free_program import FreeProgram
+from mmfair.solving.free_program import FreeProgram
+from mmfair.solving.presolve import Coarsener
 from mmfair_solvers.cuts import CutPool, DenseCutPool
 from mmfair_solvers.polish import polish
 from mmfair_solvers.switching import algorithm_3_1

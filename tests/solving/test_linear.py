@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import mmfair as mf
-from mmfair.model import linear_program
-from mmfair.model.first_order import SampledOracle
-from mmfair.model.linear_program import LinearProgram
+from mmfair.solving import coefficient_program
+from mmfair.solving.coefficient_program import CoefficientProgram
+from mmfair.solving.first_order import SampledOracle
 from tests import brute
 
 BY_SOLVER = pytest.mark.parametrize("solver", ["cvxpy", "switching"])
@@ -59,7 +59,7 @@ def test_a_limit_of_zero_removes_only_the_directions_that_break_it():
 
 def test_sampled_subgradients_average_to_the_exact_ones():
     problem = linear_case(features())[1]
-    program = LinearProgram(problem, problem.hypothesis)
+    program = CoefficientProgram(problem, problem.hypothesis)
     oracle, x = SampledOracle(program, np.random.default_rng(0)), program.start * 0.5
     exact = program.linearize(x)
     assert oracle.excess(x) == pytest.approx(exact.excess, abs=0.05)
@@ -71,7 +71,7 @@ def test_sampled_subgradients_average_to_the_exact_ones():
 
 @pytest.mark.parametrize("loss", ["absolute", "hinge"])
 def test_the_quick_bound_for_many_people_is_true_and_close(loss, monkeypatch):
-    monkeypatch.setattr(linear_program, "_MOST_FOR_LP", 0)
+    monkeypatch.setattr(coefficient_program, "_MOST_FOR_LP", 0)
     case, problem = linear_case(features(), 2.0, loss=loss)
     solution = mf.solve(problem, "cvxpy", 2e-2)
     assert solution.status == "optimal"

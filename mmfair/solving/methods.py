@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmfair._checks import Seed, check_choice
-from mmfair._errors import UnsupportedProblem
-from mmfair.model.exact import solve_exactly
-from mmfair.model.first_order import BatchOracle, SampledOracle
-from mmfair.model.free_program import FreeProgram
-from mmfair.model.linear_program import LinearProgram
+from mmfair.core.checks import Seed, check_choice
+from mmfair.core.errors import UnsupportedProblem
 from mmfair.model.problem import Problem
-from mmfair.model.program import ScoreProgram
+from mmfair.solving.coefficient_program import CoefficientProgram
+from mmfair.solving.exact import solve_exactly
+from mmfair.solving.first_order import BatchOracle, SampledOracle
+from mmfair.solving.free_program import FreeProgram
+from mmfair.solving.program import ScoreProgram
 from mmfair_solvers.conic import BackendError, choose_backend
 from mmfair_solvers.cutting_plane import cutting_planes
 from mmfair_solvers.oracles import Result, Stop
@@ -87,7 +87,7 @@ class Method:
         if self.variant == "tuned":
             return switching(program, stop)
         tau = _tau(program.problem)
-        if self.variant == "stochastic" and isinstance(program, LinearProgram):
+        if self.variant == "stochastic" and isinstance(program, CoefficientProgram):
             oracle = SampledOracle(program, np.random.default_rng(self.random_state))
             return switching_as_printed(program, stop, oracle, tau, sampled=True)
         batch = BatchOracle(program, self.people)

@@ -10,8 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from mmfair._checks import Indices, Matrix, Vector
 from mmfair.comparisons.family import Tangent
+from mmfair.core.checks import Indices, Matrix, Vector
 from mmfair.model.problem import Problem
 from mmfair_solvers.oracles import Cut
 

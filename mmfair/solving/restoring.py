@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mmfair._checks import Indices, Vector
 from mmfair.comparisons.labels import join
+from mmfair.core.checks import Indices, Vector
 from mmfair.model.constraints import FEASIBILITY
 from mmfair.model.problem import Problem
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from mmfair._checks import Indices, Vector
 from mmfair.comparisons.labels import refine, representatives
+from mmfair.core.checks import Indices, Vector
 from mmfair.model.problem import Problem, unchecked_problem
-from mmfair.model.restoring import Links
+from mmfair.solving.restoring import Links
 
 _GRID = 2**16
 

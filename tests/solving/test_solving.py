@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import mmfair as mf
-from mmfair.model import solving
+from mmfair.solving import run
 from tests import brute
 
 BY_SOLVER = pytest.mark.parametrize("solver", ["cvxpy", "switching", "cutting-plane"])
@@ -175,7 +175,7 @@ def test_coarsened_solves_bracket_the_uncoarsened_optimum(solver, loss, tol, mon
     assert coarse.history["points"].iloc[0] < 2000
     table = pd.DataFrame(columns).assign(y=problem.targets, f=coarse.scores).sort_values("y")
     assert table.groupby([0, 1, 2])["f"].diff().min() >= -1e-15
-    monkeypatch.setattr(solving, "_WORTH_COARSENING", np.inf)
+    monkeypatch.setattr(run, "_WORTH_COARSENING", np.inf)
     fine = mf.solve(problem, "cutting-plane", tol / 4)
     assert coarse.lower_bound <= fine.loss
     assert fine.lower_bound <= coarse.loss

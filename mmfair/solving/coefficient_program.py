@@ -6,18 +6,18 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.optimize import Bounds, linprog, lsq_linear, minimize
 
-from mmfair._checks import Matrix, Vector
+from mmfair.core.checks import Matrix, Vector
 from mmfair.model.hypotheses import Linear
 from mmfair.model.problem import Problem, unchecked_problem
-from mmfair.model.program import ScoreProgram, best_multiple
-from mmfair.model.restoring import Links, limit_floor, means_within
+from mmfair.solving.program import ScoreProgram, best_multiple
+from mmfair.solving.restoring import Links, limit_floor, means_within
 from mmfair_solvers.oracles import Cut
 
 _MOST_FOR_LP = 10_000  # people
 _WIDEST_BOX = 1e3  # a wider one upsets backends, so only the bound uses all of it
 
 
-class LinearProgram(ScoreProgram):
+class CoefficientProgram(ScoreProgram):
     """Scores ``Z @ θ`` with ``|θ| <= box``, and ``x = R @ θ`` where ``RᵀR = ZᵀZ / n``.
 
     ``Z`` is a column of ones and the standardised features. Scores are in units of the targets'

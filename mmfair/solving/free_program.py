@@ -6,11 +6,11 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize_scalar
 
-from mmfair._checks import Matrix, Vector
 from mmfair.comparisons.labels import representatives
+from mmfair.core.checks import Matrix, Vector
 from mmfair.model.problem import Problem
-from mmfair.model.program import ScoreProgram, best_multiple
-from mmfair.model.restoring import Links, restore
+from mmfair.solving.program import ScoreProgram, best_multiple
+from mmfair.solving.restoring import Links, restore
 from mmfair_solvers.oracles import Cut
 
 

@@ -6,9 +6,9 @@ from time import perf_counter
 import cvxpy as cp
 import numpy as np
 
-from mmfair.model.linear_program import LinearProgram
 from mmfair.model.problem import CvxpyModel
-from mmfair.model.program import ScoreProgram
+from mmfair.solving.coefficient_program import CoefficientProgram
+from mmfair.solving.program import ScoreProgram
 from mmfair_solvers.conic import solve_conic
 from mmfair_solvers.oracles import Cut, Result, Stop
 from mmfair_solvers.tracker import Tracker
@@ -51,7 +51,7 @@ def solve_exactly(program: ScoreProgram, stop: Stop, backend: str) -> Result:
 
 
 def _take_in(model: CvxpyModel, factor: float, program: ScoreProgram, tracker: Tracker) -> None:
-    if isinstance(program, LinearProgram) and model.coef is not None:
+    if isinstance(program, CoefficientProgram) and model.coef is not None:
         tracker.offer(program.R @ np.r_[0.0, model.coef.value])  # restoring sets the intercept
     else:
         tracker.offer(program.nearest(model.scores.value))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mmfair._checks import Vector
-from mmfair.model.linear_program import LinearProgram
-from mmfair.model.program import Linearization, ScoreProgram
+from mmfair.core.checks import Vector
+from mmfair.solving.coefficient_program import CoefficientProgram
+from mmfair.solving.program import Linearization, ScoreProgram
 
 _PAIRS_A_SET = 1_000
 
@@ -42,7 +42,7 @@ class SampledOracle:
     ``sgn⟨w, x - x'⟩ (x - x')`` for one of them. ``M²`` and ``G²`` are second moments.
     """
 
-    def __init__(self, program: LinearProgram, rng: np.random.Generator) -> None:
+    def __init__(self, program: CoefficientProgram, rng: np.random.Generator) -> None:
         self.program, self.rng = program, rng
         drawn = [c._sample(_PAIRS_A_SET, rng) for c in program.problem.constraints]
         pairs, self.allowances = (np.concatenate(part) for part in zip(*drawn, strict=True))

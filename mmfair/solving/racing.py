@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmfair._checks import as_distances, as_number, listing
-from mmfair._errors import NotOptimalWarning, UnsupportedProblem
+from mmfair.core.checks import as_distances, as_number, listing
+from mmfair.core.errors import NotOptimalWarning, UnsupportedProblem
 from mmfair.model.multifair import Multifair
 from mmfair.model.problem import Problem
-from mmfair.model.solution import Solution
-from mmfair.model.solving import solve
+from mmfair.solving.run import solve
+from mmfair.solving.solution import Solution
 from mmfair_solvers.conic import BACKENDS
 
 Entrant = Callable[[Problem], ArrayLike | Solution]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import Vector
+from mmfair.core.checks import Vector
 from mmfair.model.problem import Problem
 
 

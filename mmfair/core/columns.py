@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmfair._checks import Indices, Mask, Matrix, Vector, check_columns, refuse_rows
+from mmfair.core.checks import Indices, Mask, Matrix, Vector, check_columns, refuse_rows
 
 _MOST_LEVELS = 200
 BLANK = "(blank)"

@@ -7,18 +7,18 @@ from time import perf_counter
 import numpy as np
 import pandas as pd
 
-from mmfair._checks import Seed, Vector, as_count, as_number, frozen
-from mmfair._errors import NotOptimalWarning
-from mmfair.model.coarsening import Coarsener
+from mmfair.core.checks import Seed, Vector, as_count, as_number, frozen
+from mmfair.core.errors import NotOptimalWarning
 from mmfair.model.constraints import row_names
-from mmfair.model.free_program import FreeProgram
 from mmfair.model.hypotheses import Linear
-from mmfair.model.linear_program import LinearProgram
-from mmfair.model.methods import Method
 from mmfair.model.problem import Problem
-from mmfair.model.program import ScoreProgram
-from mmfair.model.restoring import restore
-from mmfair.model.solution import Solution
+from mmfair.solving.coefficient_program import CoefficientProgram
+from mmfair.solving.free_program import FreeProgram
+from mmfair.solving.methods import Method
+from mmfair.solving.presolve import Coarsener
+from mmfair.solving.program import ScoreProgram
+from mmfair.solving.restoring import restore
+from mmfair.solving.solution import Solution
 from mmfair_solvers.oracles import Result, Stop
 
 _ROUNDING = 1e-13  # of a loss, with scores in units of the targets' spread
@@ -114,7 +114,7 @@ class _Run:
         self.history: list[tuple[int, float, float, float, int]] = []
 
     def linear(self, hypothesis: Linear) -> Solution:
-        program = LinearProgram(self.problem, hypothesis)
+        program = CoefficientProgram(self.problem, hypothesis)
         result = self._solve(program, program.unit, self.stop.tol)
         coef, intercept = program.coefficients(result.x)
         return self._judged(hypothesis.X @ coef + intercept, frozen(coef), intercept)

@@ -1,0 +1,1 @@
+"""Checks, errors, columns and files, which every layer uses."""
