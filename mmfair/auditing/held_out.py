@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import stats
+from scipy import sparse, stats
 
 from mmfair.auditing.result import Audit, audit
 from mmfair.auditing.verdicts import verdicts
 from mmfair.comparisons.sets import group_products
 from mmfair.comparisons.subgroups import Placement
-from mmfair.core.checks import Vector
+from mmfair.core.checks import Mask, Vector
 from mmfair.model import Multifair
 
 _HALVES = 60
@@ -39,16 +39,15 @@ def audit_population(
         halves.append(sets.mean_gaps(scores[half]))
     error = np.sqrt(np.mean((halves - gap) ** 2, axis=0))
 
-    counts = placed.members @ np.bincount(placed.profile)
-    smaller = np.minimum.outer(counts, counts)[np.triu_indices(len(counts))]
+    first, second = _effective_people(placed, table["pairs"].to_numpy() > 0)
+    smaller = np.minimum(first, second)
     freedom = 1 / (1 / _HALVES + 1 / np.maximum(smaller - 1, 1))
     alpha = (1 - confidence) / 2 / len(gap)
     reach = np.where(smaller < _SMALLEST_GROUP, width, stats.t.isf(alpha, freedom) * error)
     # A share log(1/α) / m of a group can go unseen in a sample of m, and may lie anywhere in the
     # bounds. It widens the true gap, and leaves no trace in the error.
-    each = np.log(1 / alpha) / np.maximum(counts, 1)
     farthest = max(bounds[1] - scores.min(), scores.max() - bounds[0])
-    unseen = farthest * np.add.outer(each, each)[np.triu_indices(len(counts))]
+    unseen = farthest * np.log(1 / alpha) * (1 / first + 1 / second)
     table.insert(1, "gap_lower", np.maximum(gap - reach, 0))
     table.insert(2, "gap_upper", np.minimum(gap + np.hypot(reach, unseen), width))
     table["verdict"] = verdicts(table, found.tolerance)
@@ -57,3 +56,15 @@ def audit_population(
     had_pairs = ~np.isnan(known.estimate) | (False if known.scarce is None else known.scarce)
     table.loc[had_pairs & (table["pairs"] == 0), "verdict"] = "undecided"
     return replace(found, table=table)
+
+
+def _effective_people(placed: Placement, live: Mask) -> tuple[Vector, Vector]:
+    """How many people each side of each set rests on, given that matching pairs them unevenly."""
+    shape = len(placed.members.T), len(placed.strata)
+    counts = placed.members @ sparse.csr_array(
+        (np.ones(len(placed.profile)), (placed.profile, placed.stratum)), shape
+    )
+    upper = np.triu_indices(len(counts))
+    partners, squares = counts @ counts.T, np.maximum(counts @ counts.T**2, 1)
+    first, second = (np.where(live, (partners**2 / s)[upper], 1) for s in (squares, squares.T))
+    return first, second

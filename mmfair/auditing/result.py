@@ -13,11 +13,13 @@ from mmfair.auditing import people, words
 from mmfair.auditing.blind_spots import blind_spots
 from mmfair.auditing.verdicts import VERDICTS, thresholds, verdicts, worst_first
 from mmfair.comparisons.family import Sides
+from mmfair.comparisons.listed import ListedPairs
 from mmfair.core.checks import Mask, Vector, as_bounds, as_count, as_vector, check_within, listing
 from mmfair.model import Multifair
 from mmfair.model.constraints import Constraint, as_constraints, row_names, tolerance
 
-_MOST_GROUPS = 24  # whose blind spots a summary looks for
+_MOST_GROUPS = 24  # whose blind spots a summary looks for, among group products
+_MOST_LISTED_GROUPS = 500
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -175,9 +177,13 @@ class Audit:
 
     @cached_property
     def main_blind_spots(self) -> pd.DataFrame:
-        """`blind_spots` for the 24 largest groups, short of everyone. None if the audit fails."""
+        """`blind_spots` for as many groups as is quick, the largest. Empty if the audit fails."""
         sizes = {name: mask.sum() for name, mask in self.groups.items() if not mask.all()}
-        largest = sorted(sizes, key=lambda name: -sizes[name])[:_MOST_GROUPS]
+        families = (c.sets.family for c in self.constraints if isinstance(c, Multifair))
+        quick = all(isinstance(family, ListedPairs) for family in families)
+        largest = sorted(sizes, key=lambda name: -sizes[name])[
+            : _MOST_LISTED_GROUPS if quick else _MOST_GROUPS
+        ]
         wanted = self.verdict in ("pass", "undecided")
         return self.blind_spots([name for name in sizes if wanted and name in largest])
 
@@ -187,7 +193,10 @@ class Audit:
         if self.main_blind_spots.empty:
             return None
         alike = any(c.sets.family.alike for c in self.constraints if isinstance(c, Multifair))
-        return words.blind_spot(self.main_blind_spots, float(self.scores.std()), alike=alike)
+        skipped = sum(not mask.all() for mask in self.groups.values()) - len(self.main_blind_spots)
+        return words.blind_spot(
+            self.main_blind_spots, float(self.scores.std()), skipped, alike=alike
+        )
 
     @property
     def _thresholds(self) -> tuple[Vector, Vector]:

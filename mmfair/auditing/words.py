@@ -41,19 +41,20 @@ def leanings(table: pd.DataFrame, sides: Sequence[Sides | None]) -> list[str]:
             one_way, sentence = False, f"Among {similar}{first}, scores {spread}."
         elif not one_way:
             sentence = f"Scores of {first} and {similar}{second} {spread}, in both directions."
-        elif row["lean"] > 0 and side.second:
+        elif row["lean"] > 0 and not side.counterparts:
             sentence = f"{second} are scored {size} below {similar}{first}, on average."
         else:
             way = "below" if row["lean"] < 0 else "above"
             sentence = f"{first} are scored {size} {way} {similar}{second}, on average."
-        key = frozenset([side.first, side.second, similar])
-        if key not in said or (row["lean"] < 0 and side.counterparts):
+        lower = (side.first if row["lean"] < 0 else side.second) if one_way else ""
+        key = frozenset([side.first, side.second, f"{similar}: {lower}"])
+        if key not in said or row["lean"] < 0:
             said[key] = one_way, sentence[0].upper() + sentence[1:]
     markdowns = [sentence for one_way, sentence in said.values() if one_way]
     return markdowns or [sentence for _, sentence in said.values()]
 
 
-def blind_spot(spots: pd.DataFrame, spread: float, *, alike: bool) -> BlindSpot:
+def blind_spot(spots: pd.DataFrame, spread: float, skipped: int, *, alike: bool) -> BlindSpot:
     """The largest markdown that would not have failed. Half the scores' deviation is large."""
     name, size = spots["fails_from"].idxmax(), spots["fails_from"].max()
     markdown = "any amount" if size == np.inf else f"up to {amount(size)}"
@@ -61,7 +62,10 @@ def blind_spot(spots: pd.DataFrame, spread: float, *, alike: bool) -> BlindSpot:
         f"Everyone with {name} could have been marked down by {markdown} without failing this audit"
     )
     if not size > spread / 2:
-        return BlindSpot(False, f"{sentence}, and no group by more.")
+        rest = f"{skipped:,} smaller groups were not tried, and may have larger blind spots."
+        return BlindSpot(
+            False, f"{sentence}. {rest}" if skipped else f"{sentence}, and no group by more."
+        )
     remedy = (
         "More answers from the panel, a smaller tau or closer counterparts (see --similar-on) "
         "would narrow that."

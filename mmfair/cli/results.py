@@ -57,9 +57,9 @@ def show_blind_spots(audit: mf.Audit) -> None:
         return
     say("", "Blind spots: what could be taken from the score of everyone in one group.")
     spots = audit.main_blind_spots.rename(columns=lambda name: name.replace("_", " "))
-    show(spots, dict.fromkeys(spots.columns[1:], ".3g"))
-    if len(spots) < sum(not mask.all() for mask in audit.groups.values()):
-        say(f"  These are the {len(spots)} largest groups.", "")
+    show(spots.nlargest(2 * MOST_ROWS, "fails from"), dict.fromkeys(spots.columns[1:], ".3g"))
+    if len(spots) > 2 * MOST_ROWS:
+        say(f"  These are the widest {2 * MOST_ROWS}. --report shows more.", "")
     (warn if audit.blind_spot.large else explain)(audit.blind_spot.sentence)
 
 

@@ -56,7 +56,9 @@ class Crowd:
         while len(members):
             asked, row = np.unique(self.site[members], return_inverse=True)
             distances, nearest = search(asked, width)
-            nearer, shell = _around_kth(distances, counts[nearest], k, 1e-9 * self.diameter)
+            nearer, shell = _around_kth(
+                distances, counts[nearest], k, np.abs(self.points[asked]).max(axis=1)
+            )
             room = 4 * width <= min(_WIDEST_SHELL, _MOST_ENTRIES // len(asked))
             done = ~(shell[:, -1] & room)[row]  # otherwise the shell may go on past these sites
 
@@ -98,10 +100,14 @@ class Crowd:
         )
 
 
-def _around_kth(distances: Matrix, counts: Indices, k: int, rounding: float) -> tuple[Mask, Mask]:
-    """The sites that are nearer than the k-th person, and those that are as near."""
+def _around_kth(distances: Matrix, counts: Indices, k: int, size: Vector) -> tuple[Mask, Mask]:
+    """The sites that are nearer than the k-th person, and those that are as near.
+
+    Rounding grows with the ``size`` of the asking site's coordinates.
+    """
     needed = (np.cumsum(counts, axis=1) - counts < k) & (counts > 0)
     reach = np.max(distances, axis=1, where=needed, initial=0, keepdims=True)
+    rounding = 1e-9 * reach + 1e-14 * size[:, None]
     return distances < reach - rounding, np.abs(distances - reach) <= rounding
 
 

@@ -94,7 +94,8 @@ class Coding:
             return cls(name, levels)
         numbers = numbers_or_blanks(column)
         known = np.sort(numbers[~np.isnan(numbers)])  # so that no sum depends on the rows' order
-        scale = float(known.std()) if known[0] < known[-1] else 1.0
+        span = float(known[-1] - known[0])  # squares can overflow
+        scale = float((known / span).std()) * span if span else 1.0
         return cls(name, [BLANK] * (len(known) < len(numbers)), float(known.mean()), scale)
 
     def apply(self, people: pd.DataFrame) -> Matrix:

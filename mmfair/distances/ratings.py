@@ -49,19 +49,19 @@ class Draws:
             outside = (probability <= 0) | (probability > 1)
             refuse_rows(outside, name, probability, "is not above 0 and at most 1.")
         uniform = np.isclose(probability, uniform_chance(n), atol=0)
-        sheet = np.zeros(len(pairs), dtype=np.intp)
-        if "design" in ratings:  # files that were drawn alike are one sheet
-            alone = pd.Series(uniform).groupby(ratings["design"].to_numpy(), dropna=False)
-            sheet = 1 * alone.transform("all").to_numpy(bool)
+        designs = ratings["design"] if "design" in ratings else np.zeros(len(pairs))
+        sheet = pd.factorize(designs, use_na_sentinel=False)[0]
+        # Copies of one sheet may come in several files, so uniform and other draws are taken whole.
+        uniform = pd.Series(uniform).groupby(sheet).transform("all").to_numpy(bool)
 
         question, signs = np.arange(len(pairs)), []
-        for label in np.unique(sheet):
-            rows = np.flatnonzero(sheet == label)
+        for label in np.unique(uniform):
+            rows = np.flatnonzero(uniform == label)
             if "rater" in ratings:
                 own = infer_questions(pairs[rows], probability[rows], ratings["rater"].iloc[rows])
                 question[rows] = rows[np.unique(own, return_index=True)[1]][own]
             asked = np.unique(question[rows])
-            signs += doubts(pairs[asked], probability[asked], n, uniform=bool(uniform[rows].all()))
+            signs += doubts(pairs[asked], probability[asked], n, uniform=label)
         first, question = np.unique(question, return_inverse=True)
         means = np.bincount(question, values) / np.bincount(question)
         return cls(pairs[first], means, probability[first], sheet[first], tuple(signs))

@@ -151,3 +151,12 @@ def test_a_markdown_of_one_intersection_fails_at_depth_two(credit):
     assert "SEX=female & EDUCATION=other are scored 0.1 below" in str(
         mf.audit(credit.blind - 0.1 * few, fair)
     )
+
+
+def test_a_sentence_never_turns_a_counterpart_set_round():
+    people = pd.DataFrame({"sex": list("ffffmmmm"), "x": [0, 0, 0, 10, 0, 10, 10, 10]})
+    fair = mf.Multifair(
+        mf.Counterparts(["sex"], ["x"], k=1).bind(people), mf.Distances.known([0, 0]), 0
+    )
+    said = mf.audit([0.8, 0.8, 0.8, 0.5, 0.5, 0.7, 0.7, 0.7], [fair]).findings()
+    assert [" above " in sentence for sentence in said] == [True, True]

@@ -104,3 +104,17 @@ def test_what_a_search_finds_counts_in_the_reports_verdict(run, case):
     page = Path("r.html").read_text("utf-8")
     assert re.search(r"The scores fail on \d sets? that a search found", page)
     assert 'class="verdict pass"' not in page
+
+
+def test_a_sheet_for_other_sets_does_not_spoil_the_one_for_these(run, people):
+    for name, flags in ("g", ""), ("c", "--similar-on income"):
+        run(
+            f"ask pairs people.csv --id id --groups sex {flags} --show note --budget 300 --seed 0 "
+            f"--out {name}.csv"
+        )
+        pd.read_csv(f"{name}.csv", dtype=str).assign(distance=0.1).to_csv(
+            f"{name}.csv", index=False
+        )
+    flags = "--id id --score score --groups sex --tau 0.02 --ratings g.csv --ratings c.csv"
+    assert "cannot cover" not in run(f"audit people.csv {flags}", 1)
+    assert "2 fail" in run(f"audit people.csv {flags} --similar-on income", 1)

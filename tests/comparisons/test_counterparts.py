@@ -147,3 +147,17 @@ def test_every_solver_repairs_counterpart_sets(solver):
     )
     solution = mf.solve(case.problem, solver, 1e-2)
     assert solution.lower_bound - 1e-9 <= case.optimum() <= solution.loss + 1e-9
+
+
+@pytest.mark.parametrize(
+    "spoil", [lambda x: x * 1e200, lambda x: x.mask(x.index == "id0", 9999999999)]
+)
+def test_an_outlier_or_a_huge_unit_does_not_make_everyone_tie(spoil):
+    people, rule = (
+        crowd(200).assign(debt=lambda p: p["debt"] / 1000),
+        mf.Counterparts(["sex"], ["debt"], k=1),
+    )
+    plain, spoilt = (
+        rule.bind(p).pairs(WOMEN) for p in (people, people.assign(debt=spoil(people["debt"])))
+    )
+    assert (plain != spoilt).any(axis=1).sum() <= 3

@@ -175,3 +175,10 @@ def test_a_group_that_is_missing_from_the_sample_is_not_passed():
     repair = mf.MultifairRepair(mf.Subgroups(["sex"]), METRIC, tau=0.9).fit(PEOPLE[:100])
     found = repair.audit(NEW[:1000].query("sex == 'f'"))
     assert found.to_frame()["verdict"].tolist() == ["pass", "undecided", "undecided"]
+
+
+def test_a_set_that_matching_leaves_to_a_few_people_is_not_passed():
+    people = pd.DataFrame({"g": np.tile(["a", "b"], 1000), "debt": 0.0, "score": 0.0})
+    people["m"] = people["g"].mask(people.index < 20, "shared")
+    repair = mf.MultifairRepair(mf.Subgroups(["g"], matched_on=["m"]), METRIC, tau=0.05).fit(people)
+    assert repair.audit(people).to_frame()["verdict"].tolist() == ["pass", "undecided", "pass"]
