@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 import mmfair as mf
 
@@ -44,6 +45,16 @@ def standard_problem(n, seed=0, loss="squared"):
     rng = np.random.default_rng(seed)
     scores, groups = standard_groups(n, rng)
     return around_current_gaps(scores, mf.Comparisons.from_groups(groups), rng, loss)
+
+
+SIMILAR_ON = ["PAY_0", "PAY_2", "PAY_3", "LOG_LIMIT"]
+
+
+def marked_down(data):
+    """The credit clients with a planted markdown, and their counterparts at the exact distances."""
+    people = pd.read_csv(data / "credit_marked_down.csv.gz", index_col="ID")
+    sets, X = mf.Counterparts(["SEX", "EDUCATION"], SIMILAR_ON).bind(people), people[SIMILAR_ON]
+    return people, mf.Multifair(sets, mf.Distances.from_metric(sets, np.diag(1 / X.var()), X), 0.01)
 
 
 def timed(function, repeats=1):

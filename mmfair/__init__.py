@@ -9,7 +9,14 @@ from types import ModuleType
 from mmfair import datasets
 from mmfair.auditing import Audit, audit
 from mmfair.comparisons import Comparisons, Counterparts, Neighbours, Subgroups
-from mmfair.core.errors import FewRatingsWarning, NotOptimalWarning, UnsupportedProblem
+from mmfair.core.errors import (
+    FewRatingsWarning,
+    Infeasible,
+    InputError,
+    NotOptimalWarning,
+    SolveError,
+    UnsupportedProblem,
+)
 from mmfair.distances import Distances
 from mmfair.distances.similarity import Metric, Ratings
 from mmfair.estimators import MultifairClassifier, MultifairRegressor, MultifairRepair, load, save
@@ -20,21 +27,41 @@ from mmfair.metric import (
     to_infairness,
     transfer_bound,
 )
-from mmfair.model import Linear, MetricFair, Multifair, Problem, StrongMultifair
+from mmfair.model import (
+    Constraint,
+    Huber,
+    KeepMeans,
+    Linear,
+    LinearConstraint,
+    Loss,
+    MetricFair,
+    MoveLimit,
+    Multifair,
+    Problem,
+    StrongMultifair,
+)
 from mmfair.panel.ratings import plan_ratings, rating_budget
 from mmfair.panel.triplets import plan_triplets
 from mmfair.search import search_audit, search_repair
-from mmfair.solving import Solution, compare_solvers, solve, tradeoff_curve
+from mmfair.solving import Solution, compare_solvers, solve, solve_cvxpy, tradeoff_curve
 
 __all__ = [
     "Audit",
     "Comparisons",
+    "Constraint",
     "Counterparts",
     "Distances",
     "FewRatingsWarning",
+    "Huber",
+    "Infeasible",
+    "InputError",
+    "KeepMeans",
     "Linear",
+    "LinearConstraint",
+    "Loss",
     "Metric",
     "MetricFair",
+    "MoveLimit",
     "Multifair",
     "MultifairClassifier",
     "MultifairRegressor",
@@ -44,6 +71,7 @@ __all__ = [
     "Problem",
     "Ratings",
     "Solution",
+    "SolveError",
     "StrongMultifair",
     "Subgroups",
     "TripletMetric",
@@ -61,6 +89,7 @@ __all__ = [
     "search_audit",
     "search_repair",
     "solve",
+    "solve_cvxpy",
     "to_infairness",
     "tradeoff_curve",
     "transfer_bound",

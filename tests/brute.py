@@ -1,6 +1,8 @@
 """Random instances, and a pairwise model written from the definitions alone."""
 
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import combinations_with_replacement, permutations
 
 import cvxpy as cp
@@ -102,3 +104,177 @@ def column_problem(n, seed=0, loss="squared", decimals=8):
     sets = mf.Comparisons.from_groups(groups)
     distances = mf.Distances.known(sets.mean_gaps(y) * rng.uniform(0.6, 1.2, len(sets)))
     return mf.Problem(y, [mf.Multifair(sets, distances, 0.01)], loss), columns
+
+
+class Quartic(mf.Loss):
+    """With a cost for each person, and least a little above the target."""
+
+    def __init__(self, costs):
+        self.costs = costs
+
+    def expression(self, f, y):
+        return cp.multiply(self.costs, cp.power(f - y - 0.05, 4)) + cp.pos(y - f) / 50
+
+    def value(self, f, y):
+        return self.costs * (f - y - 0.05) ** 4 + np.maximum(y - f, 0) / 50
+
+    def subgradient(self, f, y):
+        return 4 * self.costs * (f - y - 0.05) ** 3 - (f < y) / 50
+
+
+class Spread(mf.Constraint):
+    def __init__(self, widest, longest):
+        self.names, self.limits = ["widest", "longest"], np.array([widest, longest])
+
+    def expression(self, f):
+        return cp.hstack([cp.max(f) - cp.min(f), cp.norm(f)])
+
+    def value(self, f):
+        return np.array([np.ptp(f), np.linalg.norm(f)])
+
+    def subgradient(self, f, weights):
+        slope = weights[1] * f / (np.linalg.norm(f) or 1)
+        slope[f.argmax()] += weights[0]
+        slope[f.argmin()] -= weights[0]
+        return slope
+
+
+@dataclass
+class Mixture:
+    """A random choice among all the terms, beside the same program written from the definitions."""
+
+    problem: mf.Problem
+    each_loss: object
+    excesses: list
+    """Functions from scores to cvxpy expressions, which must be at most 0."""
+    slack: cp.Parameter = field(default_factory=cp.Parameter)
+
+    @cached_property
+    def model(self):
+        problem, f = self.problem, cp.Variable(len(self.problem.targets))
+        rows = [excess(f) <= self.slack for excess in self.excesses]
+        if problem.hypothesis is None or problem.loss == "log":
+            rows += [f >= 0, f <= 1]
+        if problem.hypothesis is not None:
+            X = problem.hypothesis.X
+            rows += [f == X @ cp.Variable(X.shape[1], bounds=[-1, 1]) + cp.Variable()]
+        weights = np.ones(f.size) if problem.weights is None else problem.weights
+        return cp.Problem(cp.Minimize(100 * weights @ self.each_loss(f) / weights.sum()), rows)
+
+    def solved(self, slack=0.0):
+        """The least loss with every limit raised by ``slack``, or infinity."""
+        model, self.slack.value = self.model, slack
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                model.solve(solver="CLARABEL")
+            except cp.SolverError:
+                return np.nan
+        return model.value / 100 if model.status in ("optimal", "infeasible") else np.nan
+
+    def excess(self, scores):
+        return max(np.max(excess(cp.Constant(scores)).value) for excess in self.excesses)
+
+    def check(self, solver, tol, **options):
+        """Solve, hold the answer against the definitions, and say how the solve ended."""
+        try:
+            with warnings.catch_warnings(action="ignore", category=mf.NotOptimalWarning):
+                found = mf.solve(self.problem, solver, tol, **options)
+        except (mf.Infeasible, mf.SolveError) as error:
+            found = error
+        if isinstance(found, mf.Infeasible):
+            assert not self.solved() < np.inf, "feasible, but called infeasible"
+            assert found.excess > 0
+            assert not self.solved(0.9 * found.excess) < np.inf or found.excess < 1e-6
+            return "infeasible"
+        if isinstance(found, mf.SolveError):
+            assert "neither" in str(found)
+            return "undecided"
+        best, rounding = self.solved(), 1e-7
+        assert self.excess(found.scores) <= 1e-8
+        assert not found.lower_bound > best + rounding, "the bound is above the optimum"
+        assert not found.loss < best - rounding or best == np.inf
+        assert (found.prices >= 0).all()
+        # Prices promise that looser limits cannot save more than they say.
+        assert not self.solved(0.01) < found.lower_bound - 0.01 * found.prices.sum() - rounding
+        return found.status
+
+
+def random_mixture(seed):
+    rng = np.random.default_rng([seed, 1])
+    n, kind = int(rng.integers(4, 14)), rng.choice([*LOSSES, "log", "huber", "own"])
+    case = random_case(seed, "hinge" if kind == "hinge" else "squared", n, rng.random() < 0.1)
+    y, costs = case.problem.targets, rng.uniform(1, 5, n)
+    loss = {"huber": mf.Huber(0.05), "own": Quartic(costs)}.get(kind, str(kind))
+    each_loss = {
+        "squared": lambda f: cp.square(f - y) / 2,
+        "absolute": lambda f: cp.abs(f - y),
+        "hinge": lambda f: cp.pos(1 - cp.multiply(2 * f - 1, 2 * y - 1)),
+        "log": lambda f: cp.kl_div(y, f) + cp.kl_div(1 - y, 1 - f),
+        "huber": lambda f: cp.huber(f - y, 0.05) / 2,
+        "own": lambda f: Quartic(costs).expression(f, y),
+    }[kind]
+    sets = [
+        (pairs, limit)
+        for pairs, limit in zip(case.listed.values(), case.limits, strict=True)
+        if pairs
+    ]
+    pairs, delta = (
+        [tuple(rng.choice(n, 2, replace=False)) for _ in range(4)],
+        rng.uniform(0, 0.5, 4),
+    )
+    down = [0.0, rng.uniform(0, 0.4), rng.uniform(0, 0.5, n)][rng.integers(3)]
+    up = [None, rng.uniform(0, 0.5)][rng.integers(2)]
+    masks = {name: (rng.random(n) < 0.5) | (np.arange(n) == 0) for name in "uv"}
+    A = rng.normal(size=(3, n)).round(rng.integers(2) * 8)
+    middle = A @ y + rng.normal(0, 0.2, 3)
+    low, high = middle - [np.inf, 0.1, 0.1 * rng.integers(2)], middle + np.array([0, np.inf, 0])
+    spread = Spread(
+        np.ptp(y) * rng.uniform(0.6, 1.1) + 0.01, np.linalg.norm(y) * rng.uniform(0.9, 1.1) + 0.01
+    )
+    every = sorted({tuple(sorted(pair)) for pairs, _ in sets for pair in pairs})
+    means = np.array(
+        [[sum(tuple(sorted(q)) == pair for q in p) / len(p) for pair in every] for p, _ in sets]
+    )
+    offered = [
+        (
+            0.85,
+            case.problem.constraints[0],
+            [lambda f: means @ gaps(f, every) - [b for _, b in sets]] * bool(sets),
+        ),
+        (0.2, mf.MetricFair(pairs, delta), [lambda f: gaps(f, pairs) - delta]),
+        (
+            0.2,
+            mf.StrongMultifair(pairs, delta, 0.02),
+            [lambda f: cp.mean(cp.pos(gaps(f, pairs) - delta)) - 0.02],
+        ),
+        (
+            0.5,
+            mf.MoveLimit(down, up),
+            [lambda f: y - f - down, lambda f: f - y - (np.inf if up is None else up)][
+                : 1 + (up is not None)
+            ],
+        ),
+        (
+            0.3,
+            mf.KeepMeans(masks),
+            [lambda f, m=m: cp.abs(cp.mean(f[m]) - y[m].mean()) for m in masks.values()],
+        ),
+        (
+            0.3,
+            mf.LinearConstraint(A, low, high),
+            [lambda f: (A @ f - middle)[[0, 2]], lambda f: low[1:] - A[1:] @ f],
+        ),
+        (0.25, spread, [lambda f: spread.expression(f) - spread.limits]),
+    ]
+    chosen = [(term, rows) for chance, term, rows in offered if rng.random() < chance and rows] or [
+        offered[1][1:]
+    ]
+    weights = [None, None, rng.integers(1, 3, n), np.r_[1, rng.random(n - 1).round(1)]][
+        rng.integers(4)
+    ]
+    X = y[:, None] + rng.normal(0, 0.1, size=(n, 3))
+    hypothesis = mf.Linear(X, 1.0) if rng.random() < 0.2 else None
+    problem = mf.Problem(
+        y, [term for term, _ in chosen], loss, hypothesis=hypothesis, weights=weights
+    )
+    return Mixture(problem, each_loss, [row for _, rows in chosen for row in rows])

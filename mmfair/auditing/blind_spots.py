@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
+from mmfair.auditing.evidence import Fair, marked_down
 from mmfair.core.checks import Mask, Vector
-from mmfair.model.constraints import Constraint
 
 
 def blind_spots(
     scores: Vector,
-    constraints: Sequence[Constraint],
+    constraints: Sequence[Fair],
     groups: Mapping[str, Mask],
     thresholds: tuple[Vector, Vector],
 ) -> pd.DataFrame:
@@ -21,7 +21,7 @@ def blind_spots(
     reach = float(np.ptp(scores) or np.abs(scores).max() or 1)
     rows = {}
     for name, group in groups.items():
-        parts = [constraint.marked_down(scores, group) for constraint in constraints]
+        parts = [marked_down(constraint, scores, group) for constraint in constraints]
         gaps = cache(lambda s, parts=parts: np.concatenate([part(s) for part in parts]))
         rows[name] = group.sum(), *(_first_crossing(gaps, top, reach) for top in thresholds)
     columns = ["people", "passes_up_to", "fails_from"]

@@ -5,17 +5,18 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from mmfair.auditing import evidence
+from mmfair.auditing.evidence import Fair, Listed
 from mmfair.core.checks import Indices, Mask, Vector
-from mmfair.model.constraints import Constraint, Listed
+from mmfair.model.constraints import by_constraint
 
 _COLUMNS = ["set", "score", "counterparts", "counterpart_scores", "lean", "allowed"]
 
 
-def listed_sets(constraints: Sequence[Constraint], rows: Mask) -> Iterator[Listed]:
+def listed_sets(constraints: Sequence[Fair], rows: Mask) -> Iterator[Listed]:
     """The sets among ``rows`` whose pairs are listed."""
-    ends = np.cumsum([len(constraint.limits) for constraint in constraints])
-    for constraint, own in zip(constraints, np.split(rows, ends[:-1]), strict=True):
-        yield from constraint.listed(np.flatnonzero(own))
+    for fair, own in zip(constraints, by_constraint(constraints, rows), strict=True):
+        yield from evidence.listed(fair, np.flatnonzero(own))
 
 
 def worst_people(scores: Vector, sets: Sequence[Listed], count: int) -> pd.DataFrame:

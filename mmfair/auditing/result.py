@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike
 
 from mmfair.auditing import people, words
 from mmfair.auditing.blind_spots import blind_spots
+from mmfair.auditing.evidence import Fair, figures
 from mmfair.auditing.verdicts import VERDICTS, thresholds, verdicts, worst_first
 from mmfair.comparisons.family import Sides
 from mmfair.comparisons.listed import ListedPairs
 from mmfair.core.checks import Mask, Vector, as_bounds, as_count, as_vector, check_within, listing
 from mmfair.model import Multifair
-from mmfair.model.constraints import Constraint, as_constraints, row_names, tolerance
+from mmfair.model.constraints import Constraint, as_constraints, by_constraint, row_names, tolerance
 
 _MOST_GROUPS = 24  # whose blind spots a summary looks for, among group products
 _MOST_LISTED_GROUPS = 500
@@ -30,7 +31,7 @@ class Audit:
     """
 
     scores: Vector
-    constraints: tuple[Constraint, ...]
+    constraints: tuple[Fair, ...]
     table: pd.DataFrame
     tolerance: float
 
@@ -154,11 +155,10 @@ class Audit:
         >>> found.break_even()["pass_from"].round(3).to_dict()
         {'tau': 0.3, 'lipschitz': 0.2}
         """
-        gap, rows, start = self.table["gap"].to_numpy(), [], 0
+        gap, rows = self.table["gap"].to_numpy(), []
         over = gap - np.array(self._thresholds[::-1]) + self.tolerance
         over[:, self.table["pairs"] == 0] = -np.inf
-        for fair in self.constraints:
-            own, start = over[:, start : start + len(fair.limits)], start + len(fair.limits)
+        for fair, own in zip(self.constraints, by_constraint(self.constraints, over), strict=True):
             if not isinstance(fair, Multifair):
                 continue
             rows.append(("tau", fair.tau, *np.maximum(fair.tau + own.max(axis=1), 0)))
@@ -241,6 +241,7 @@ def audit(
     ----------
     scores : shape (n,)
     constraints : list of Multifair, StrongMultifair or MetricFair
+        Any others, such as `MoveLimit`, are no part of an audit and are passed over.
     bounds : (low, high), optional
         Scores outside are refused. Gaps may pass a limit by 1e-9 of the width, or of the least
         power of ten that covers the scores if that is less.
@@ -257,7 +258,10 @@ def audit(
     unlike  0.5   0.65    pass
     """
     f = as_vector(scores, "scores")
-    fair, width = as_constraints(constraints, len(f)), np.inf
+    fair = tuple(c.for_targets(f) for c in as_constraints(constraints) if isinstance(c, Fair))
+    if not fair:
+        raise ValueError("constraints holds no Multifair, StrongMultifair or MetricFair to audit.")
+    width = np.inf
     if bounds is not None:
         low, high = as_bounds(bounds)
         check_within(f, "scores", (low, high))
@@ -266,12 +270,6 @@ def audit(
         if isinstance(constraint, Multifair):
             constraint.distances.check_scale(max(np.ptp(f), 1) if bounds is None else width)
 
-    evidence = pd.concat([constraint._evidence() for constraint in fair], ignore_index=True)
-    gap = np.concatenate([constraint._at(f).values for constraint in fair])
-    limit = np.concatenate([constraint.limits for constraint in fair])
-    upper_limit = evidence.pop("upper_limit")
-    table = pd.DataFrame({"gap": gap, "limit": limit, "upper_limit": upper_limit})
-    table = table.assign(excess=gap - limit, verdict="").join(evidence)
-    table["lean"] = np.concatenate([constraint.leans(f) for constraint in fair])
+    table = pd.concat([figures(constraint, f) for constraint in fair], ignore_index=True)
     table["verdict"] = verdicts(table, tolerance(f, width))
     return Audit(f, fair, table.set_axis(row_names(fair)), tolerance(f, width))

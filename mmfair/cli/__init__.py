@@ -1,6 +1,5 @@
 """The ``mmfair`` command: reading tables, calling the library, and printing what it found."""
 
-import re
 import traceback
 import warnings
 from functools import cache
@@ -14,34 +13,24 @@ from mmfair.cli.demo import demo
 from mmfair.cli.panel import ask, learn_metric
 from mmfair.cli.printing import BadInput, say
 from mmfair.cli.repair import apply, repair
+from mmfair.core.errors import Explained
 
 # Status 1 means that a set failed, and Python and click would both end with it on their own.
 _BAD_INPUT, _CRASH, _INTERRUPTED, _PIPE_CLOSED = 2, 70, 130, 141
 
-# The library's messages name its arguments. Each is put as a user of the commands knows it.
-_FLAGS = {
-    "max_distance": "--max-distance",
-    "max_iter or tol": "--tol",
-    "time_limit": "--time-limit",
-    "tol": "--tol",
-    "tau": "--tau",
-    "depth": "--depth",
-    "lipschitz": "--lipschitz",
+# The library's arguments, as a user of the commands knows them.
+_SAME_NAME = (
+    "backend confidence depth enforce lipschitz max_distance rank solver solvers tau time_limit tol"
+)
+_FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()} | {
     "pilot": "--ratings",
-    "backend is": "--backend is",
-    "max_iter, or lower the rank": "the number of answers, or lower --rank",
-    "rank must": "--rank must",
+    "down": "--max-down",
+    "up": "--max-up",
 }
-_ARGUMENT = re.compile(rf'solver="([\w-]+)"|"[^"]*"|(?<![\w/.-])({"|".join(_FLAGS)})\b')
 
 
 def _worded(message: object) -> str:
-    if isinstance(message, BadInput):
-        return str(message)
-    return _ARGUMENT.sub(
-        lambda found: f"--solver {found[1]}" if found[1] else _FLAGS.get(found[2], found[0]),
-        str(message),
-    )
+    return message.worded(_FLAGS) if isinstance(message, Explained) else str(message)
 
 
 class _Main(click.Group):
@@ -64,8 +53,8 @@ class _Main(click.Group):
             ctx.exit(_INTERRUPTED)
         except BrokenPipeError:
             ctx.exit(_PIPE_CLOSED)
-        except (BadInput, ValueError, OSError) as error:
-            say(f"Error: {error if isinstance(error, OSError) else _worded(error)}", err=True)
+        except (BadInput, Explained, ValueError, OSError) as error:
+            say(f"Error: {_worded(error)}", err=True)
             ctx.exit(_BAD_INPUT)
         except Exception:
             traceback.print_exc()

@@ -18,10 +18,11 @@ from mmfair.core.checks import (
     Vector,
     as_count,
     as_distances,
+    as_mask,
     as_positions,
     as_vector,
+    check_mapping,
     listing,
-    refuse_rows,
 )
 from mmfair.core.columns import encode
 
@@ -55,12 +56,12 @@ class Comparisons:
     array([0.2, 0.6, 0. ])
     """
 
-    _names: tuple[str, ...]
+    labels: tuple[str, ...]
     family: Family
 
     def __post_init__(self) -> None:
-        check_set_count(len(self._names))
-        if repeated := [name for name, count in Counter(self._names).items() if count > 1]:
+        check_set_count(len(self.labels))
+        if repeated := [name for name, count in Counter(self.labels).items() if count > 1]:
             raise ValueError(f"Set names must be unique, but {listing(repeated)} is repeated.")
 
     @classmethod
@@ -83,9 +84,9 @@ class Comparisons:
         pairs : list of (name, name), optional
             The pairs of groups to compare. By default (0, 0), (0, 1), …, (1, 1), …
         """
-        _check_mapping(groups, "groups", "boolean mask")
+        check_mapping(groups, "groups", "boolean mask")
         check_set_count(len(groups) * (len(groups) + 1) // 2 if pairs is None else len(pairs))
-        masks = [_as_mask(mask, f'groups["{name}"]') for name, mask in groups.items()]
+        masks = [as_mask(mask, f'groups["{name}"]') for name, mask in groups.items()]
         n = len(masks[0])
         stratum = np.zeros(n, dtype=np.intp) if strata is None else encode(strata, "strata")[0]
         names = [*(f'groups["{name}"]' for name in groups), "strata"]
@@ -111,11 +112,11 @@ class Comparisons:
         weights : mapping of name to non-negative weights, shape (m,), optional
             Makes that set's mean a weighted one.
         """
-        _check_mapping(pairs, "pairs", "list of pairs")
+        check_mapping(pairs, "pairs", "list of pairs")
         check_set_count(len(pairs))
         n = as_count(n, "n")
         if weights is not None:
-            _check_mapping(weights, "weights", "list of weights")
+            check_mapping(weights, "weights", "list of weights")
             if unknown := [name for name in weights if name not in pairs]:
                 raise ValueError(f"weights names {listing(unknown)}, which is not in pairs.")
         listed = [as_positions(rows, f'pairs["{name}"]', n, 2) for name, rows in pairs.items()]
@@ -143,7 +144,7 @@ class Comparisons:
         >>> sets.sizes
         array([2.])
         """
-        _check_mapping(predicates, "predicates", "function")
+        check_mapping(predicates, "predicates", "function")
         check_set_count(len(predicates))
         n = as_count(n, "n")
         if n > MAX_PEOPLE_FOR_PREDICATE:
@@ -161,7 +162,7 @@ class Comparisons:
 
     @property
     def names(self) -> list[str]:
-        return list(self._names)
+        return list(self.labels)
 
     @property
     def n(self) -> int:
@@ -194,9 +195,9 @@ class Comparisons:
         >>> Comparisons.from_groups({"a": [1, 0, 0], "b": [0, 1, 1]}).pairs("a ~ b").tolist()
         [[0, 1], [0, 2]]
         """
-        if name not in self._names:
-            raise ValueError(f'There is no set "{name}". The sets are {listing(self._names)}.')
-        part, row = Union.of(self.family).locate(self._names.index(name))
+        if name not in self.labels:
+            raise ValueError(f'There is no set "{name}". The sets are {listing(self.labels)}.')
+        part, row = Union.of(self.family).locate(self.labels.index(name))
         if not isinstance(part, GroupProducts):
             return np.array(part.ordered_pairs(row))
         if part.sizes[row] > MAX_PAIRS_LISTED:
@@ -213,23 +214,23 @@ class Comparisons:
 
     def sample(self, name: str, size: int, *, random_state: Seed = None) -> Indices:
         """Draw ``size`` pairs from one set, independently. Shape (size, 2)."""
-        if name not in self._names or self.family.sizes[self._names.index(name)] == 0:
+        if name not in self.labels or self.family.sizes[self.labels.index(name)] == 0:
             raise ValueError(f'There is no set "{name}" with pairs to draw.')
         rng = np.random.default_rng(random_state)
-        return self.family.sample(self._names.index(name), as_count(size, "size"), rng)
+        return self.family.sample(self.labels.index(name), as_count(size, "size"), rng)
 
     def __add__(self, other: "Comparisons") -> "Comparisons":
         if not isinstance(other, Comparisons):
             return NotImplemented
         if other.n != self.n:
             raise ValueError(f"Sets over {self.n:,} and {other.n:,} people cannot be added.")
-        return Comparisons(self._names + other._names, Union.of(self.family, other.family))
+        return Comparisons(self.labels + other.labels, Union.of(self.family, other.family))
 
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self.labels)
 
     def __repr__(self) -> str:
-        return f"Comparisons({len(self):,} sets over {self.n:,} people: {listing(self._names, 3)})"
+        return f"Comparisons({len(self):,} sets over {self.n:,} people: {listing(self.labels, 3)})"
 
 
 def group_products(
@@ -261,20 +262,3 @@ def check_sets(sets: object) -> None:
             f"sets must be Comparisons, not {type(sets).__name__}. From a rule, use "
             "rule.bind(people)."
         )
-
-
-def _check_mapping(value: object, name: str, entry: str) -> None:
-    if not isinstance(value, Mapping):
-        raise TypeError(f"{name} must be a dict from name to {entry}, not {type(value).__name__}.")
-    if not value:
-        raise ValueError(f"{name} is empty. Give at least one {entry}.")
-
-
-def _as_mask(values: ArrayLike, name: str) -> Mask:
-    mask = np.asarray(values)
-    if mask.dtype != bool or mask.ndim != 1:
-        mask = as_vector(values, name)
-        refuse_rows((mask != 0) & (mask != 1), name, mask, "is not True or False. Give a mask.")
-    if len(mask) == 0:
-        raise ValueError(f"{name} has no rows.")
-    return mask.astype(bool, copy=False)

@@ -1,12 +1,14 @@
 """Validation at the edge of the package. Inner code trusts the arrays that these return."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+
+from mmfair.core.errors import InputError
 
 Vector = NDArray[np.float64]
 Matrix = NDArray[np.float64]
@@ -31,7 +33,7 @@ def refuse_rows(bad: Mask, name: str, values: Any, problem: str) -> None:
     """Raise for the first row where ``bad`` holds. Rows are counted from 0."""
     if bad.any():
         row = int(np.argmax(bad))
-        raise ValueError(f"{name}, row {row}: {np.asarray(values)[row]} {problem}")
+        raise InputError(f"{np.asarray(values)[row]} {problem}", argument=name, row=row)
 
 
 def as_floats(values: ArrayLike, name: str) -> NDArray[np.float64]:
@@ -108,14 +110,14 @@ def as_number(
         span = f"above {low:g}" if strict else f"at least {low:g}"
         if np.isfinite(high):
             span += f" and below {high:g}" if strict else f" and at most {high:g}"
-        raise ValueError(f"{name} must be a finite number {span}, not {value}.")
+        raise InputError(f"must be a finite number {span}, not {value}.", argument=name)
     return number
 
 
 def as_count(value: object, name: str, low: int = 1) -> int:
     number = as_number(value, name, low)
     if not number.is_integer():
-        raise ValueError(f"{name} must be a whole number, not {value}.")
+        raise InputError(f"must be a whole number, not {value}.", argument=name)
     return int(number)
 
 
@@ -134,7 +136,7 @@ def check_within(values: Vector, name: str, bounds: tuple[float, float]) -> None
 
 def check_choice(value: object, name: str, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {listing(choices, 10)}, not {value!r}.")
+        raise InputError(f"must be one of {listing(choices, 10)}, not {value!r}.", argument=name)
 
 
 def check_columns(table: object, name: str, columns: Iterable[object]) -> None:
@@ -147,3 +149,20 @@ def check_columns(table: object, name: str, columns: Iterable[object]) -> None:
             raise ValueError(
                 f'{name} has {problem} "{column}". Its columns are {listing(table.columns, 20)}.'
             )
+
+
+def check_mapping(value: object, name: str, entry: str) -> None:
+    if not isinstance(value, Mapping):
+        raise TypeError(f"{name} must be a dict from name to {entry}, not {type(value).__name__}.")
+    if not value:
+        raise ValueError(f"{name} is empty. Give at least one {entry}.")
+
+
+def as_mask(values: ArrayLike, name: str) -> Mask:
+    mask = np.asarray(values)
+    if mask.dtype != bool or mask.ndim != 1:
+        mask = as_vector(values, name)
+        refuse_rows((mask != 0) & (mask != 1), name, mask, "is not True or False. Give a mask.")
+    if len(mask) == 0:
+        raise ValueError(f"{name} has no rows.")
+    return mask.astype(bool, copy=False)

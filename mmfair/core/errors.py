@@ -1,13 +1,80 @@
 """The errors and warnings that a program may want to catch."""
 
+from collections.abc import Mapping
+from string import Template
+from typing import Any
 
-class UnsupportedProblem(ValueError):
+
+class Explained(Exception):
+    """A fault in parts, so that the command line can name a flag where Python names an argument.
+
+    Attributes
+    ----------
+    problem : str
+        What is wrong. It may quote the user's data.
+    argument : str or None
+    row : int or None
+        Counted from 0.
+    remedy : str
+        What to do. It names an argument as ``$name``.
+    """
+
+    def __init__(
+        self, problem: str, *, argument: str | None = None, row: int | None = None, remedy: str = ""
+    ) -> None:
+        super().__init__(problem)
+        self.problem, self.argument, self.row, self.remedy = problem, argument, row, remedy
+
+    def worded(self, names: Mapping[str, str]) -> str:
+        """The message, with these names for the arguments."""
+        remedy = Template(self.remedy)
+        where = names.get(self.argument or "", self.argument)
+        where = where if self.row is None else f"{where}, row {self.row}:"
+        known = {name: names.get(name, name) for name in remedy.get_identifiers()}
+        return " ".join(filter(None, [where, self.problem, remedy.safe_substitute(known)]))
+
+    def __str__(self) -> str:
+        return self.worded({})
+
+
+class InputError(Explained, ValueError):
+    """Bad input. ``argument`` and ``row`` say where, when that is known."""
+
+
+class UnsupportedProblem(InputError):
     """A solver cannot take this problem. The message says why, and which solver can."""
 
 
-class NotOptimalWarning(UserWarning):
+class Infeasible(InputError):
+    """No scores meet all the constraints, and here is the proof.
+
+    Attributes
+    ----------
+    prices : Series
+        A weight for each row that is in the conflict, the weightiest first. Whatever the scores,
+        ``prices @ (value - limit)`` over these rows is at least ``excess``.
+    excess : float
+        Above 0. The limits must be raised by some ``d`` with ``prices @ d >= excess``.
+    """
+
+    def __init__(
+        self, problem: str, prices: Any = None, excess: float = 0.0, *, remedy: str = ""
+    ) -> None:
+        super().__init__(problem, remedy=remedy)
+        self.prices, self.excess = prices, excess
+
+
+class SolveError(Explained, RuntimeError):
+    """A solve ended with neither fair scores nor a proof that none exist, or a proof was false."""
+
+
+class Caution(Explained, UserWarning):
+    """A warning in parts."""
+
+
+class NotOptimalWarning(Caution):
     """The scores are fair, but not proven to be within ``tol`` of the least change."""
 
 
-class FewRatingsWarning(UserWarning):
+class FewRatingsWarning(Caution):
     """The ratings say little or nothing about some sets, so their limits are close to ``tau``."""

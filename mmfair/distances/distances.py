@@ -173,6 +173,20 @@ class Distances:
             measured=measured,
         )
 
+    def check_names(self, names: Sequence[str]) -> None:
+        """Refuse sets that these are not the distances of."""
+        if len(self) != len(names):
+            raise ValueError(
+                f"distances has {len(self):,} values, but there are {len(names):,} sets. Give one "
+                "for each of sets.names."
+            )
+        for ours, theirs in zip(self.names or (), names, strict=False):
+            if ours != theirs:
+                raise ValueError(
+                    f'distances has "{ours}" where sets has "{theirs}". Build the distances from '
+                    "these sets, in the same order."
+                )
+
     def check_scale(self, width: float) -> None:
         """Warn of ratings that cannot be in the units of scores whose range has this width."""
         if self.method in LOWER_BOUNDS and (self.estimate > width).any():

@@ -84,12 +84,9 @@ def rated_distances(
         if flagged.any():
             names = sets.names
             worst = [names[i] for i in np.argsort(counts, kind="stable") if flagged[i]]
-            warnings.warn(
-                f"{cause} {len(worst):,} of {len(sets):,} sets: {listing(worst, 20)}. Their "
-                f"limits fall towards tau, so a repair may flatten their scores. {remedy}",
-                FewRatingsWarning,
-                stacklevel=3,
-            )
+            problem = f"{cause} {len(worst):,} of {len(sets):,} sets: {listing(worst, 20)}."
+            effect = "Their limits fall towards $tau, so a repair may flatten their scores."
+            warnings.warn(FewRatingsWarning(problem, remedy=f"{effect} {remedy}"), stacklevel=3)
     bounds = {"estimate": estimate, "lower": lower, "upper": np.maximum(upper, lower)}
     facts = {"names": sets.names, "confidence": confidence, "method": method}
     return bounds | facts | {"counts": counts, "scarce": scarce}

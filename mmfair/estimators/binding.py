@@ -1,5 +1,7 @@
 """From a rule and a similarity, which hold no training rows, to a constraint on some rows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -66,7 +68,7 @@ def bind(
 def with_margin(fair: Multifair, margin: float) -> Multifair:
     """The same sets with every limit lowered by ``margin``, but not below 0."""
     if as_number(margin, "margin") <= fair.tau:
-        return Multifair(fair.sets, fair.distances, fair.tau - margin)
+        return replace(fair, tau=fair.tau - margin)
     return Multifair(fair.sets, Distances.known(np.maximum(fair.limits - margin, 0)), 0.0)
 
 

@@ -11,10 +11,19 @@ from sklearn.utils import Tags, check_array, check_consistent_length, column_or_
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from mmfair.core.checks import Matrix, Seed, Vector, as_bounds, as_matrix, as_vector, check_columns
+from mmfair.core.checks import (
+    Matrix,
+    Seed,
+    Vector,
+    as_bounds,
+    as_distances,
+    as_matrix,
+    as_vector,
+    check_columns,
+)
 from mmfair.distances.similarity import Ratings
 from mmfair.estimators.binding import as_rated, bind, fix_groups, rated_people, with_margin
-from mmfair.model import Linear, Problem
+from mmfair.model import Huber, Linear, Loss, Problem
 from mmfair.solving import solve
 
 
@@ -26,7 +35,7 @@ class _MultifairLinear(BaseEstimator):
         tau: float = 0.02,
         *,
         features: Sequence[str] | None = None,
-        loss: str = "squared",
+        loss: str | Loss = "squared",
         bounds: tuple[float, float] = (0, 1),
         max_coef: float | None = None,
         margin: float = 0.0,
@@ -52,8 +61,13 @@ class _MultifairLinear(BaseEstimator):
             validate_data(self, X, skip_check_array=True)
         return X
 
-    def _fit(self, people: pd.DataFrame, targets: Vector) -> None:
+    def _fit(self, people: pd.DataFrame, targets: Vector, sample_weight: ArrayLike | None) -> None:
         low, high = bounds = as_bounds(self.bounds)
+        weights = None
+        if sample_weight is not None:
+            weights = as_distances(sample_weight, "sample_weight", len(targets))
+            kept = (weights > 0) | (not weights.any())  # Problem refuses weights that are all 0
+            people, targets, weights = people[kept], targets[kept], weights[kept]
         numeric = people.select_dtypes(["number", "bool"]).columns
         features = list(numeric if self.features is None else self.features)
         if not features:
@@ -65,7 +79,14 @@ class _MultifairLinear(BaseEstimator):
         if isinstance(self.similarity, Ratings):
             people = as_rated(people, rated, rule)
         fair = bind(rule, grouping, self.similarity, people, self.tau, high - low)
-        problem = Problem(targets, [with_margin(fair, self.margin)], self.loss, bounds, hypothesis)
+        problem = Problem(
+            targets,
+            [with_margin(fair, self.margin)],
+            self.loss,
+            bounds,
+            hypothesis,
+            weights=weights,
+        )
         self.solution_ = found = solve(problem, self.solver, self.tol)
         self.features_, self._columns, self._bounds = features, columns, bounds
         self.coef_, self.intercept_ = np.array(found.coef), found.intercept or 0.0
@@ -82,6 +103,8 @@ class _MultifairLinear(BaseEstimator):
     def to_state(self) -> dict[str, Any]:
         check_is_fitted(self)
         options = {k: v for k, v in self.get_params().items() if k not in ("rule", "similarity")}
+        if isinstance(self.loss, Loss):  # a loaded model predicts without it
+            options["loss"] = vars(self.loss) if type(self.loss) is Huber else str(self.loss)
         return {
             "options": options | {"bounds": self._bounds},
             "columns": self._columns,
@@ -95,6 +118,8 @@ class _MultifairLinear(BaseEstimator):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         model = cls(None, None, **state["options"])
+        if isinstance(model.loss, dict):
+            model.loss = Huber(**model.loss)
         model.bounds = model._bounds = as_bounds(model.bounds)
         model._columns, model.features_ = state["columns"], state["features"]
         validate_data(model, pd.DataFrame(columns=model._columns), skip_check_array=True)
@@ -117,7 +142,7 @@ class MultifairRegressor(RegressorMixin, _MultifairLinear):
     features : list of str, optional
         The columns that the model may use. By default every numeric column, numeric group
         columns included.
-    loss : {"squared", "absolute", "hinge"}
+    loss : {"squared", "absolute", "hinge", "log"} or Loss
     bounds : (low, high)
         The range of ``y``. Predictions are clipped to it.
     max_coef : float, optional
@@ -145,10 +170,14 @@ class MultifairRegressor(RegressorMixin, _MultifairLinear):
     array([0.425, 0.575])
     """
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Fit on people ``X`` and targets ``y``. An array's columns are named 0, 1, …"""
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit on people ``X`` and targets ``y``. An array's columns are named 0, 1, …
+
+        ``sample_weight`` weighs the loss. A row of weight 0 is left out, and in the comparison sets
+        all the others count alike.
+        """
         people = self._table(X, reset=True)
-        self._fit(people, as_vector(_column(y, people), "y"))
+        self._fit(people, as_vector(_column(y, people), "y"), sample_weight)
         return self
 
     def predict(self, X: ArrayLike) -> Vector:
@@ -175,7 +204,7 @@ class MultifairClassifier(ClassifierMixin, _MultifairLinear):
            [0.425, 0.575]])
     """
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit on people ``X`` and labels ``y`` of two classes."""
         people = self._table(X, reset=True)
         labels = _column(y, people)
@@ -185,7 +214,7 @@ class MultifairClassifier(ClassifierMixin, _MultifairLinear):
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise ValueError("y has one class. Give examples of both.")
-        self._fit(people, np.array(as_bounds(self.bounds))[codes])
+        self._fit(people, np.array(as_bounds(self.bounds))[codes], sample_weight)
         self.classes_ = classes
         return self
 

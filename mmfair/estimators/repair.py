@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -87,7 +88,9 @@ class MultifairRepair(BaseEstimator):
         self.solver = solver
         self.tol = tol
 
-    def fit(self, X: pd.DataFrame, y: object = None) -> Self:
+    def fit(
+        self, X: pd.DataFrame, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Solve the program on the people ``X``, and keep its prices. ``y`` is not used."""
         if not isinstance(self.rule, Subgroups):
             raise TypeError(
@@ -98,7 +101,9 @@ class MultifairRepair(BaseEstimator):
         scores = _scores(X, self.score_column, bounds)
         grouping = Grouping.learn(self.rule, rated_people(self.similarity, X))
         fair = bind(self.rule, grouping, self.similarity, X, self.tau, high - low)
-        problem = Problem(scores, [with_margin(fair, self.margin)], bounds=bounds)
+        problem = Problem(
+            scores, [with_margin(fair, self.margin)], bounds=bounds, weights=sample_weight
+        )
         self.solution_ = found = solve(problem, self.solver, self.tol)
         prices = found.prices.to_numpy()
         rule = PriceRule.learn(grouping.place(X), found.scores, prices, fair.sets.sizes)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from mmfair.core.checks import Matrix, Seed, as_count, as_matrix, as_number, check_choice
+from mmfair.core.errors import Caution, InputError
 from mmfair.metric import refinement
 from mmfair.metric.answers import Answers, read_answers
 from mmfair.metric.features import feature_names, standardise, warn_of_outliers
@@ -20,10 +21,14 @@ from mmfair.metric.spectral import spectral_start
 from mmfair_solvers.factored import Descent, gradient_descent
 
 _REMEDY = {
-    "iteration_limit": "Raise max_iter, or lower the rank.",
+    "iteration_limit": "Raise max_iter, give more answers, or lower $rank.",
     "stalled": "Rounding allows no more progress, so raise tol.",
     "diverged": "The loss rose, so lower step_size.",
 }
+
+
+class _NotConverged(Caution, ConvergenceWarning):
+    pass
 
 
 class TripletMetric(FittedMetric):
@@ -171,7 +176,9 @@ class TripletMetric(FittedMetric):
         if isinstance(self.rank, str):
             check_choice(self.rank, "rank", ["auto"])
         elif as_count(self.rank, "rank") > p:
-            raise ValueError(f"rank must be at most the number of features, {p}, not {self.rank}.")
+            raise InputError(
+                f"must be at most the number of features, {p}, not {self.rank}.", argument="rank"
+            )
         if isinstance(self.init, str):
             check_choice(self.init, "init", [*MOST_QUESTIONS, "spectral", "random"])
         else:
@@ -219,10 +226,9 @@ class TripletMetric(FittedMetric):
             steps = max_iter if self.refine else 0
             run = gradient_descent(loss, start, step_size=self.step_size, tol=tol, max_iter=steps)
         if self.refine and run.status != "converged":
-            warnings.warn(
+            problem = (
                 f"The metric has not converged after {len(run.path) - 1:,} iterations: the "
-                f"gradient is {run.path[-1].slope:.1e} and tol is {tol:g}. {_REMEDY[run.status]}",
-                ConvergenceWarning,
-                stacklevel=3,
+                f"gradient is {run.path[-1].slope:.1e} and tol is {tol:g}."
             )
+            warnings.warn(_NotConverged(problem, remedy=_REMEDY[run.status]), stacklevel=3)
         return run

@@ -62,7 +62,7 @@ def relaxed_start(model: Relaxation, backend: str) -> Matrix:
         raise RuntimeError(
             f'{backend} failed on the PSD relaxation. Try another backend, or init="random".'
         )
-    values, vectors = np.linalg.eigh(model.K.value)
+    values, vectors = np.linalg.eigh(np.asarray(model.K.value))
     return (model.basis @ vectors * np.sqrt(values.clip(0)))[:, ::-1]
 
 

@@ -1,8 +1,22 @@
 """Formulas: losses, constraints, hypotheses, and the problem that they make."""
 
+from mmfair.model.constraints import Constraint
+from mmfair.model.fairness import MetricFair, Multifair, StrongMultifair
 from mmfair.model.hypotheses import Linear
-from mmfair.model.multifair import Multifair
-from mmfair.model.pairwise import MetricFair, StrongMultifair
+from mmfair.model.losses import Huber, Loss
 from mmfair.model.problem import Problem
+from mmfair.model.side import KeepMeans, LinearConstraint, MoveLimit
 
-__all__ = ["Linear", "MetricFair", "Multifair", "Problem", "StrongMultifair"]
+__all__ = [
+    "Constraint",
+    "Huber",
+    "KeepMeans",
+    "Linear",
+    "LinearConstraint",
+    "Loss",
+    "MetricFair",
+    "MoveLimit",
+    "Multifair",
+    "Problem",
+    "StrongMultifair",
+]

@@ -1,17 +1,17 @@
-"""What every fairness constraint offers to the judge and to the solvers."""
+"""What a constraint is: named rows ``value(f) <= limits``, each convex in the scores."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from copy import copy
-from typing import NamedTuple, TypeVar
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import cvxpy as cp
 import numpy as np
 import pandas as pd
 
 from mmfair.comparisons.family import Tangent
-from mmfair.core.checks import Indices, Mask, Matrix, Vector
-from mmfair_solvers.oracles import Cut
+from mmfair.core.checks import Indices, Matrix, Vector, as_vector
 
 FEASIBILITY = 1e-9
 """A limit counts as met when it is exceeded by at most this share of the bounds' width."""
@@ -22,145 +22,156 @@ def tolerance(scores: Vector, width: float) -> float:
     return float(FEASIBILITY * min(width, 10 ** np.ceil(np.log10(np.abs(scores).max() or 1))))
 
 
-class Listed(NamedTuple):
-    """A set's pairs as (person, whom they are compared with), and the gap allowed, if known."""
-
-    name: str
-    pairs: Indices
-    allowed: Vector | None
-
-    def both_ways(self) -> "Listed":
-        allowed = None if self.allowed is None else np.tile(self.allowed, 2)
-        pairs, first = np.unique(np.r_[self.pairs, self.pairs[:, ::-1]], axis=0, return_index=True)
-        return Listed(self.name, pairs, None if allowed is None else allowed[first])
-
-
-class CvxpyForm(NamedTuple):
-    """A constraint's cvxpy rows, and the cut that their duals give once they are solved."""
-
-    rows: list[cp.Constraint]
-    cut: Callable[[], Cut]
-
-
 class Constraint(ABC):
-    """Rows ``g(f) <= limits``, where ``g`` is convex and depends only on differences of scores.
+    """Rows ``value(f) <= limits`` on everyone's scores ``f``, each convex in ``f``.
 
-    Constant scores give ``g = 0``, so there is always a feasible point to shrink towards.
+    A subclass sets ``names`` and ``limits``, and writes its rows three ways. Nothing else is
+    assumed of it, so a problem that holds one is solved without merging people.
+
+    Attributes
+    ----------
+    names : list of str
+        One for each row. They label the prices.
+    limits : shape (rows,)
+
+    Examples
+    --------
+    >>> class Spread(Constraint):
+    ...     names, limits = ["highest less lowest"], np.array([0.5])
+    ...
+    ...     def expression(self, f):
+    ...         return cp.hstack([cp.max(f) - cp.min(f)])
+    ...
+    ...     def value(self, f):
+    ...         return np.array([np.ptp(f)])
+    ...
+    ...     def subgradient(self, f, weights):
+    ...         person = np.arange(len(f))
+    ...         return weights[0] * (1.0 * (person == f.argmax()) - (person == f.argmin()))
+    >>> import mmfair as mf
+    >>> mf.solve(mf.Problem([0.0, 0.5, 1.0], [Spread()])).scores.round(3)
+    array([0.25, 0.5 , 0.75])
     """
 
-    @property
+    if TYPE_CHECKING:  # at run time a subclass may use attributes or properties
+
+        @property
+        def names(self) -> list[str]: ...
+
+        @property
+        def limits(self) -> Vector: ...
+
     @abstractmethod
+    def expression(self, f: cp.Expression) -> cp.Expression:
+        """The rows in cvxpy, of shape (rows,)."""
+
+    @abstractmethod
+    def value(self, f: Vector) -> Vector:
+        """The rows in NumPy, of shape (rows,)."""
+
+    @abstractmethod
+    def subgradient(self, f: Vector, weights: Vector) -> Vector:
+        """A subgradient of ``weights @ value(f)``, of shape (n,). The weights are 0 or more."""
+
+    def for_targets(self, y: Vector) -> "Constraint":
+        """Optional: the constraint that this one becomes in a problem with the targets ``y``."""
+        return self
+
+
+class Term(Constraint):
+    """A constraint that finds its values and all their subgradients in one pass."""
+
+    @abstractmethod
+    def tangent(self, f: Vector) -> Tangent: ...
+
+    def value(self, f: Vector) -> Vector:
+        return self.tangent(np.asarray(f, dtype=float)).values
+
+    def subgradient(self, f: Vector, weights: Vector) -> Vector:
+        return self.tangent(np.asarray(f, dtype=float)).slope(np.asarray(weights, dtype=float))
+
+
+@dataclass(frozen=True, eq=False)
+class Own(Term):
+    """A user's constraint, of ``centre + unit * f`` and over ``size``, with its answers checked."""
+
+    given: Constraint
+    centre: float = 0.0
+    unit: float = 1.0
+    size: Vector | float = 1.0
+
+    @cached_property
     def names(self) -> list[str]:
-        """One for each row."""
+        return [str(name) for name in self.given.names]
 
-    @property
-    @abstractmethod
+    @cached_property
     def limits(self) -> Vector:
-        """The most that each row may be."""
+        return self.checked(self.given.limits, "limits", len(self.names)) / self.size
 
-    @abstractmethod
-    def _check(self, n: int) -> None:
-        """Refuse a number of people that the pairs do not fit."""
+    def expression(self, f: cp.Expression) -> cp.Expression:
+        rows = cp.vec(self.given.expression(self.centre + self.unit * f), order="F")
+        if rows.size != len(self.names) or not rows.is_convex():
+            raise ValueError(
+                f"{type(self.given).__name__}.expression must be convex by cvxpy's rules, with one "
+                f"entry for each of its {len(self.names):,} names."
+            )
+        return cp.multiply(rows, 1 / self.size)
 
-    @abstractmethod
-    def _at(self, scores: Vector) -> Tangent:
-        """The NumPy form: ``g`` and its subgradients."""
+    def tangent(self, f: Vector) -> Tangent:
+        return _OwnTangent(self, self.centre + self.unit * f)
 
-    @abstractmethod
-    def leans(self, scores: Vector) -> Vector:
-        """Each row's mean of the first person's score less the second's."""
-
-    @abstractmethod
-    def listed(self, rows: Indices) -> Iterator[Listed]:
-        """The pairs of those of these rows that list them."""
-
-    def marked_down(self, scores: Vector, group: Mask) -> Callable[[float], Vector]:
-        """``g(scores - s * group)``, as a function of ``s``."""
-        return lambda s: self._at(scores - s * group).values
-
-    @abstractmethod
-    def _to_cvxpy(self, scores: cp.Expression) -> CvxpyForm: ...
-
-    @abstractmethod
-    def _listing_cost(self) -> tuple[float, float]:
-        """Upper bounds on the pairs and on the weights in the cvxpy form."""
-
-    @abstractmethod
-    def _cells(self, n: int) -> Indices:
-        """Labels such that people of one label are interchangeable."""
-
-    @abstractmethod
-    def _components(self, n: int, rows: Mask) -> Indices:
-        """Label the people whom the pairs of these rows connect. The unpaired get -1."""
-
-    @abstractmethod
-    def _merged(self, point: Indices, counts: Vector, unit: float) -> "Constraint":
-        """The same rows over merged points, with scores measured in ``unit``."""
-
-    @property
-    def _slack(self) -> float:
-        """The part of the limits that Algorithm 3.1 calls τ. It cannot run on 0."""
-        return 0.0
-
-    def _sample(self, size: int, rng: np.random.Generator) -> tuple[Indices, Matrix]:
-        """Pairs (rows, size, 2) and allowances: the mean of ``max(0, gap - allowance)`` is ``g``.
-
-        Needed only where there is a slack.
-        """
-        raise NotImplementedError
-
-    def _tie_costs(self) -> Vector:
-        """For each row that forces its people to be equal, 1 over its lightest pair's weight."""
-        return np.asarray(self.limits == 0, dtype=float)
-
-    def _ties(self, n: int) -> Indices:
-        """Label the people whom a limit of 0 forces to be equal. The rest get -1."""
-        return self._components(n, self._tie_costs() > 0)
-
-    def _headroom(self, scores: Vector, floor: float) -> float:
-        """The largest ``t`` for which ``t * scores`` meets every limit, raised to ``floor``."""
-        values = self._at(scores).values
-        return float(
-            np.min(np.maximum(self.limits, floor)[values > 0] / values[values > 0], initial=np.inf)
-        )
-
-    def _evidence(self) -> pd.DataFrame:
-        """Columns for an audit, among them ``upper_limit`` and ``pairs``."""
-        return pd.DataFrame({"upper_limit": self.limits, "pairs": 1.0})
+    def checked(self, answer: Vector, method: str, length: int) -> Vector:
+        return as_vector(np.atleast_1d(answer), f"{type(self.given).__name__}.{method}", length)
 
 
-C = TypeVar("C", bound=Constraint)
+@dataclass(frozen=True)
+class _OwnTangent:
+    term: Own
+    f: Vector
+
+    @cached_property
+    def values(self) -> Vector:
+        term = self.term
+        return term.checked(term.given.value(self.f.copy()), "value", len(term.names)) / term.size
+
+    def slope(self, weights: Vector) -> Vector:
+        term = self.term
+        slope = term.given.subgradient(self.f.copy(), weights / term.size)
+        return term.unit * term.checked(slope, "subgradient", len(self.f))
+
+    def slopes(self, rows: Indices) -> Matrix:
+        each = [self.slope(1.0 * (np.arange(len(self.term.names)) == row)) for row in rows]
+        return np.reshape(each, (len(rows), len(self.f)))
 
 
-def altered(constraint: C, **fields: object) -> C:
-    """A copy of a frozen constraint with some fields replaced, which are not checked again."""
-    other = copy(constraint)
-    for name, value in fields.items():
-        object.__setattr__(other, name, value)
-    return other
-
-
-def dual(row: cp.Constraint) -> Vector:
-    """The row's multipliers. Any non-negative numbers give a valid cut, so repair the rest."""
-    values = np.zeros(row.shape) if row.dual_value is None else row.dual_value
-    return np.maximum(np.nan_to_num(np.atleast_1d(values), posinf=0), 0)
-
-
-def as_constraints(
-    constraints: Iterable[Constraint] | Constraint, n: int
-) -> tuple[Constraint, ...]:
+def as_constraints(constraints: Iterable[Constraint] | Constraint) -> tuple[Constraint, ...]:
     listed = tuple(constraints) if isinstance(constraints, Iterable) else (constraints,)
     if not listed:
         raise ValueError("constraints is empty. Give at least one, such as Multifair(...).")
     for constraint in listed:
         if not isinstance(constraint, Constraint):
             raise TypeError(
-                "constraints must be Multifair, StrongMultifair or MetricFair, not "
+                "constraints must be Multifair, MoveLimit or another kind of Constraint, not "
                 f"{type(constraint).__name__}."
             )
-        constraint._check(n)
     return listed
+
+
+def as_term(constraint: Constraint, y: Vector) -> Term:
+    """The constraint for these targets. One that rewrites a formula of ours is a user's own."""
+    bound = constraint.for_targets(y)
+    methods = (getattr(type(bound), name) for name in ("expression", "value", "subgradient"))
+    if isinstance(bound, Term) and all(m.__module__.startswith(__package__) for m in methods):
+        return bound
+    if not (hasattr(bound, "names") and hasattr(bound, "limits")):
+        raise TypeError(f"{type(bound).__name__} needs names and limits, one of each for each row.")
+    return Own(bound)
 
 
 def row_names(constraints: Sequence[Constraint]) -> pd.Index:
     return pd.Index([name for constraint in constraints for name in constraint.names], name="set")
+
+
+def by_constraint(constraints: Sequence[Constraint], per_row: np.ndarray) -> list[np.ndarray]:
+    """Split an array with an entry for each row, along its last axis."""
+    return np.split(per_row, np.cumsum([len(c.limits) for c in constraints])[:-1], axis=-1)

@@ -17,14 +17,14 @@ class Variables(NamedTuple):
     """A hypothesis in cvxpy."""
 
     scores: cp.Variable
-    rows: list[cp.Constraint]
+    rows: dict[str, cp.Constraint]
     coef: cp.Variable | None = None
     intercept: cp.Variable | None = None
 
 
 def free_variables(n: int, bounds: Bounds) -> Variables:
     scores = cp.Variable(n, name="scores")
-    return Variables(scores, [bounds[0] <= scores, scores <= bounds[1]])
+    return Variables(scores, {"low": bounds[0] <= scores, "high": scores <= bounds[1]})
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -58,18 +58,24 @@ class Linear:
         object.__setattr__(self, "X", features)
         object.__setattr__(self, "max_coef", max_coef)
 
-    def _spreads(self) -> Vector:
+    def spreads(self, weights: Vector | None = None) -> Vector:
         """Each feature's standard deviation, and 1 for a constant one."""
-        return np.where(np.ptp(self.X, axis=0) > 0, self.X.std(axis=0), 1.0)
+        centred = self.X - np.average(self.X, axis=0, weights=weights)
+        variance = np.average(centred**2, axis=0, weights=weights)
+        return np.where(np.ptp(self.X, axis=0) > 0, np.sqrt(variance), 1.0)
 
-    def _box(self, bounds: Bounds) -> Vector:
+    def box(self, bounds: Bounds) -> Vector:
         if self.max_coef is None:
-            return _DEFAULT_REACH * (bounds[1] - bounds[0]) / self._spreads()
+            return _DEFAULT_REACH * (bounds[1] - bounds[0]) / self.spreads()
         return frozen(np.broadcast_to(self.max_coef, self.X.shape[1]).astype(float))
 
-    def _to_cvxpy(self, bounds: Bounds) -> Variables:
+    def variables(self, bounds: Bounds) -> Variables:
         n, p = self.X.shape
         scores, coef = cp.Variable(n, name="scores"), cp.Variable(p, name="coef")
-        intercept, B = cp.Variable(name="intercept"), self._box(bounds)
-        rows = [scores == self.X @ coef + intercept, coef >= -B, coef <= B]
+        intercept, B = cp.Variable(name="intercept"), self.box(bounds)
+        rows = {
+            "linear": scores == self.X @ coef + intercept,
+            "coef low": coef >= -B,
+            "coef high": coef <= B,
+        }
         return Variables(scores, rows, coef, intercept)

@@ -1,123 +1,237 @@
 """Losses, person by person. Each keeps its cvxpy form and its NumPy form side by side."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar
 
 import cvxpy as cp
 import numpy as np
+from scipy.special import kl_div
 
-from mmfair.core.checks import Vector
+from mmfair.core.checks import Vector, as_number
 
 Bounds = tuple[float, float]
 Slope = float | Vector
 
 
-class Loss(Protocol):
-    """``L(f, y)`` for scores ``f`` and targets ``y``. It is least at ``f = y``."""
+class Loss(ABC):
+    """``L(f, y)``: what it costs to give the score ``f`` to a person whose target is ``y``.
 
-    quadratic: ClassVar[bool]
-    degree: ClassVar[int]
-    """Multiplying scores, targets and bounds by ``s`` multiplies the loss by ``s ** degree``."""
+    A subclass writes the same function three ways. It must be convex in ``f``, and each method
+    gives one entry for each person. That is all that any solver needs.
 
-    def expression(self, scores: cp.Expression, targets: Vector, shares: Vector) -> cp.Expression:
-        """The mean loss, where ``shares`` sum to 1."""
+    The rest is optional, and buys speed. Each item is a promise that is taken on trust, and a
+    subclass that changes `value` must make its promises again.
 
-    def value(self, scores: Vector, targets: Vector) -> Vector: ...
+    Attributes
+    ----------
+    least_at_target : bool
+        No score has less loss than ``f = y``, where the loss is 0.
+    jointly_convex : bool
+        It is convex in ``(f, y)`` together, and holds no data about particular people. Then
+        people with nearly equal targets can be merged.
+    degree : float or None
+        ``L(s f + c, s y + c) = s ** degree * L(f, y)`` for all ``s > 0`` and ``c``.
 
-    def subgradient(self, scores: Vector, targets: Vector) -> Vector: ...
+    Examples
+    --------
+    >>> class Quartic(Loss):
+    ...     def expression(self, f, y):
+    ...         return cp.power(f - y, 4)
+    ...
+    ...     def value(self, f, y):
+    ...         return (f - y) ** 4
+    ...
+    ...     def subgradient(self, f, y):
+    ...         return 4 * (f - y) ** 3
+    >>> Quartic().value(np.array([0.5]), np.array([0.0]))
+    array([0.0625])
+    """
 
-    def conjugate(self, u: Vector, targets: Vector, bounds: Bounds) -> Vector:
-        """The maximum over ``f`` within ``bounds`` of ``u f - L(f, y)``."""
+    least_at_target: ClassVar[bool] = False
+    jointly_convex: ClassVar[bool] = False
+    degree: ClassVar[float | None] = None
 
-    def prox(self, scores: Vector, targets: Vector, step: float) -> Vector:
-        """The minimiser over ``f`` of ``L(f, y) + (f - scores)² / (2 step)``."""
+    @abstractmethod
+    def expression(self, f: cp.Expression, y: Vector) -> cp.Expression:
+        """The loss in cvxpy, of shape (n,)."""
+
+    @abstractmethod
+    def value(self, f: Vector, y: Vector) -> Vector:
+        """The loss in NumPy, of shape (n,)."""
+
+    @abstractmethod
+    def subgradient(self, f: Vector, y: Vector) -> Vector:
+        """The slope of each person's loss in ``f``. At a kink, any slope between the two sides."""
+
+    def best_response(self, u: Vector, y: Vector) -> Vector | None:
+        """Optional: the ``f`` that minimises ``L(f, y) + u f``, or ±∞ if there is no least."""
+        return None
+
+    def prox(self, v: Vector, y: Vector, step: float) -> Vector | None:
+        """Optional: the ``f`` that minimises ``L(f, y) + (f - v)² / (2 step)``."""
+        return None
+
+    def __init_subclass__(cls) -> None:
+        if "value" in vars(cls):
+            for promise in "least_at_target", "jointly_convex", "degree", "best_response", "prox":
+                if promise not in vars(cls):
+                    setattr(cls, promise, vars(Loss)[promise])
+
+    def __str__(self) -> str:
+        return type(self).__name__
 
 
 @dataclass(frozen=True)
-class SquaredLoss:
+class Squared(Loss):
     """``½ (f - y)²``: moves many people, each of them a little."""
 
-    quadratic: ClassVar[bool] = True
-    degree: ClassVar[int] = 2
+    least_at_target, jointly_convex, degree = True, True, 2
 
-    def expression(self, scores: cp.Expression, targets: Vector, shares: Vector) -> cp.Expression:
-        return shares @ cp.square(scores - targets) / 2
+    def expression(self, f: cp.Expression, y: Vector) -> cp.Expression:
+        return cp.square(f - y) / 2
 
-    def value(self, scores: Vector, targets: Vector) -> Vector:
-        return (scores - targets) ** 2 / 2
+    def value(self, f: Vector, y: Vector) -> Vector:
+        return (f - y) ** 2 / 2
 
-    def subgradient(self, scores: Vector, targets: Vector) -> Vector:
-        return scores - targets
+    def subgradient(self, f: Vector, y: Vector) -> Vector:
+        return f - y
 
-    def conjugate(self, u: Vector, targets: Vector, bounds: Bounds) -> Vector:
-        best = np.clip(targets + u, *bounds)
-        return u * best - self.value(best, targets)
+    def best_response(self, u: Vector, y: Vector) -> Vector:
+        return y - u
 
-    def prox(self, scores: Vector, targets: Vector, step: float) -> Vector:
-        return (scores + step * targets) / (1 + step)
+    def prox(self, v: Vector, y: Vector, step: float) -> Vector:
+        return (v + step * y) / (1 + step)
 
 
-class _Kinked:
+class Kinked(Loss):
     """A loss made of two straight lines that meet at the target."""
 
-    quadratic: ClassVar[bool] = False
+    least_at_target = jointly_convex = True
 
-    def slopes(self, targets: Vector) -> tuple[Slope, Slope]:
+    @abstractmethod
+    def slopes(self, y: Vector) -> tuple[Slope, Slope]:
         """Below the target and above it."""
-        raise NotImplementedError
 
-    def value(self, scores: Vector, targets: Vector) -> Vector:
-        below, above = self.slopes(targets)
-        return np.maximum(below * (scores - targets), above * (scores - targets))
+    def value(self, f: Vector, y: Vector) -> Vector:
+        below, above = self.slopes(y)
+        return np.maximum(below * (f - y), above * (f - y))
 
-    def subgradient(self, scores: Vector, targets: Vector) -> Vector:
-        below, above = self.slopes(targets)
-        return below * (scores < targets) + above * (scores > targets)
+    def subgradient(self, f: Vector, y: Vector) -> Vector:
+        below, above = self.slopes(y)
+        return below * (f < y) + above * (f > y)
 
-    def conjugate(self, u: Vector, targets: Vector, bounds: Bounds) -> Vector:
-        below, above = self.slopes(targets)
-        down, up = np.maximum(below - u, 0), np.maximum(u - above, 0)
-        return u * targets + down * (targets - bounds[0]) + up * (bounds[1] - targets)
+    def best_response(self, u: Vector, y: Vector) -> Vector:
+        below, above = self.slopes(y)
+        return np.where(u + below > 0, -np.inf, np.where(u + above < 0, np.inf, y))
 
-    def prox(self, scores: Vector, targets: Vector, step: float) -> Vector:
-        below, above = self.slopes(targets)
-        return scores - np.clip(scores - targets, step * below, step * above)
+    def prox(self, v: Vector, y: Vector, step: float) -> Vector:
+        below, above = self.slopes(y)
+        return v - np.clip(v - y, step * below, step * above)
 
 
 @dataclass(frozen=True)
-class AbsoluteLoss(_Kinked):
+class Absolute(Kinked):
     """``|f - y|``: moves few people, each of them further."""
 
-    degree: ClassVar[int] = 1
+    degree = 1
 
-    def expression(self, scores: cp.Expression, targets: Vector, shares: Vector) -> cp.Expression:
-        return shares @ cp.abs(scores - targets)
+    def expression(self, f: cp.Expression, y: Vector) -> cp.Expression:
+        return cp.abs(f - y)
 
-    def slopes(self, targets: Vector) -> tuple[Slope, Slope]:
+    def slopes(self, y: Vector) -> tuple[Slope, Slope]:
         return -1.0, 1.0
 
 
 @dataclass(frozen=True)
-class HingeLoss(_Kinked):
+class Hinge(Kinked):
     """``max(0, 1 - f̃ ỹ)``, where ~ maps the bounds onto [-1, 1] and each target is a bound."""
 
     bounds: Bounds
-    degree: ClassVar[int] = 0
 
-    def expression(self, scores: cp.Expression, targets: Vector, shares: Vector) -> cp.Expression:
+    def expression(self, f: cp.Expression, y: Vector) -> cp.Expression:
         low, high = self.bounds
-        signed = (2 * scores - low - high) / (high - low)
-        return shares @ cp.pos(1 - cp.multiply(signed, np.sign(2 * targets - low - high)))
+        signed = (2 * f - low - high) / (high - low)
+        return cp.pos(1 - cp.multiply(signed, np.sign(2 * y - low - high)))
 
-    def slopes(self, targets: Vector) -> tuple[Slope, Slope]:
+    def slopes(self, y: Vector) -> tuple[Slope, Slope]:
         low, high = self.bounds
-        slope = -np.sign(2 * targets - low - high) * 2 / (high - low)
+        slope = -np.sign(2 * y - low - high) * 2 / (high - low)
         return np.minimum(slope, 0), np.maximum(slope, 0)
 
 
+@dataclass(frozen=True)
+class Huber(Loss):
+    """``r² / 2`` for a move ``|r| <= delta``, and ``delta (|r| - delta / 2)`` beyond.
+
+    Small moves are spread as by the squared loss, and large ones cost no more than in proportion.
+
+    Parameters
+    ----------
+    delta : float
+        In the units of the scores.
+
+    Examples
+    --------
+    >>> Huber(0.1).value(np.array([0.1, 0.5]), np.zeros(2))
+    array([0.005, 0.045])
+    """
+
+    delta: float
+    least_at_target = jointly_convex = True
+
+    def __post_init__(self) -> None:
+        as_number(self.delta, "delta", strict=True)
+
+    def expression(self, f: cp.Expression, y: Vector) -> cp.Expression:
+        return self.delta**2 / 2 * cp.huber((f - y) / self.delta, 1)
+
+    def value(self, f: Vector, y: Vector) -> Vector:
+        inner = np.minimum(np.abs(f - y), self.delta)
+        return inner * (np.abs(f - y) - inner / 2)
+
+    def subgradient(self, f: Vector, y: Vector) -> Vector:
+        return np.clip(f - y, -self.delta, self.delta)
+
+    def best_response(self, u: Vector, y: Vector) -> Vector:
+        return y - np.where(np.abs(u) > self.delta, np.copysign(np.inf, u), u)
+
+    def prox(self, v: Vector, y: Vector, step: float) -> Vector:
+        return v - step * np.clip((v - y) / (1 + step), -self.delta, self.delta)
+
+
+@dataclass(frozen=True)
+class Log(Loss):
+    """``p log(p / q) + (1 - p) log((1 - p) / (1 - q))``: the Kullback-Leibler divergence.
+
+    ``p`` and ``q`` are ``y`` and ``f`` with the bounds mapped onto [0, 1]. For labels it is the log
+    loss. It is infinite outside the bounds.
+    """
+
+    bounds: Bounds
+    least_at_target = jointly_convex = True
+
+    def _chance(self, scores: Any) -> Any:
+        return (scores - self.bounds[0]) / (self.bounds[1] - self.bounds[0])
+
+    def expression(self, f: cp.Expression, y: Vector) -> cp.Expression:
+        p, q = self._chance(y), self._chance(f)
+        return cp.rel_entr(p, q) + cp.rel_entr(1 - p, 1 - q)
+
+    def value(self, f: Vector, y: Vector) -> Vector:
+        p, q = self._chance(y), self._chance(f)
+        return kl_div(p, q) + kl_div(1 - p, 1 - q)
+
+    def subgradient(self, f: Vector, y: Vector) -> Vector:
+        p, q, tiny = self._chance(y), self._chance(f), 1e-30
+        slope = (1 - p) / np.maximum(1 - q, tiny) - p / np.maximum(q, tiny)
+        return slope / (self.bounds[1] - self.bounds[0])
+
+
 LOSSES: dict[str, Callable[[Bounds], Loss]] = {
-    "squared": lambda bounds: SquaredLoss(),
-    "absolute": lambda bounds: AbsoluteLoss(),
-    "hinge": HingeLoss,
+    "squared": lambda bounds: Squared(),
+    "absolute": lambda bounds: Absolute(),
+    "hinge": Hinge,
+    "log": Log,
 }

@@ -1,6 +1,7 @@
-"""One immutable problem, its cvxpy model, and the judge of every solver."""
+"""One immutable problem: a loss to minimise, and constraints to meet."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,9 +10,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mmfair.comparisons.family import Tangent, stack
-from mmfair.core.checks import Vector, as_bounds, as_vector, check_choice, check_within, refuse_rows
+from mmfair.core.checks import (
+    Vector,
+    as_bounds,
+    as_distances,
+    as_vector,
+    check_choice,
+    check_within,
+    refuse_rows,
+)
 from mmfair.core.errors import UnsupportedProblem
-from mmfair.model.constraints import Constraint, CvxpyForm, as_constraints, tolerance
+from mmfair.model.constraints import Constraint, Term, as_constraints, as_term, by_constraint
+from mmfair.model.explicit import CvxpyModel, form_of
+from mmfair.model.fairness import Fairness
 from mmfair.model.hypotheses import Linear, free_variables
 from mmfair.model.losses import LOSSES, Bounds, Loss
 
@@ -19,6 +30,8 @@ MAX_PAIRS = 125_000
 """The most pairs in a cvxpy model: all those of 500 people."""
 MAX_WEIGHTS = 10_000_000
 """The most entries in its averaging matrix: one for each pair in each set."""
+PAIRS_A_PERSON = 10
+"""A model as sparse as this, as counterparts make it, may have more."""
 
 
 @dataclass(frozen=True)
@@ -39,44 +52,26 @@ class Evaluation:
     excess: Vector = field(repr=False, compare=False)
 
 
-@dataclass(frozen=True, eq=False)
-class CvxpyModel:
-    """A problem as an explicit cvxpy model, to read and to extend.
-
-    Attributes
-    ----------
-    problem : cvxpy.Problem
-        Its value is the mean loss.
-    scores : cvxpy.Variable, shape (n,)
-    constraints : list of cvxpy.Constraint
-        Those of the hypothesis, then those of each fairness constraint.
-    coef, intercept : cvxpy.Variable or None
-        For a `Linear` hypothesis.
-    """
-
-    problem: cp.Problem
-    scores: cp.Variable
-    constraints: list[cp.Constraint]
-    coef: cp.Variable | None
-    intercept: cp.Variable | None
-    _forms: list[CvxpyForm] = field(repr=False)
-
-
 @dataclass(frozen=True, eq=False, init=False)
 class Problem:
-    """Minimise the mean of ``loss(f[i], targets[i])`` over scores ``f`` that are fair.
+    """Minimise the weighted mean of ``loss(f[i], targets[i])`` subject to the constraints.
 
     Parameters
     ----------
     targets : shape (n,)
         The scores to stay close to, or the labels to fit. They lie within ``bounds``.
-    constraints : list of Multifair, StrongMultifair or MetricFair
-    loss : {"squared", "absolute", "hinge"}
-        ``½ (f - y)²``, ``|f - y|``, or ``max(0, 1 - f̃ ỹ)`` with the bounds mapped onto [-1, 1].
-        The hinge needs every target to be one of the two bounds.
+    constraints : list of Constraint
+        Any of `Multifair`, `StrongMultifair`, `MetricFair`, `MoveLimit`, `KeepMeans`,
+        `LinearConstraint` and your own.
+    loss : {"squared", "absolute", "hinge", "log"} or Loss
+        ``½ (f - y)²``; ``|f - y|``; ``max(0, 1 - f̃ ỹ)`` with the bounds mapped onto [-1, 1], for
+        targets that are all at a bound; or the Kullback-Leibler divergence from Bernoulli(y) to
+        Bernoulli(f), with the bounds mapped onto [0, 1]. Or `Huber`, or your own.
     bounds : (low, high)
     hypothesis : Linear, optional
         By default the scores are free within the bounds.
+    weights : shape (n,), optional
+        How much each person counts in the loss, 0 or more. In the sets everyone counts alike.
 
     Examples
     --------
@@ -88,21 +83,27 @@ class Problem:
 
     targets: Vector = field(repr=False)
     constraints: tuple[Constraint, ...]
-    loss: str
+    loss: str | Loss
     bounds: Bounds
     hypothesis: Linear | None
+    weights: Vector | None = field(repr=False)
+    terms: tuple[Term, ...] = field(repr=False, init=False)
+    """The constraints as they apply to these targets."""
 
     def __init__(
         self,
         targets: ArrayLike,
         constraints: Iterable[Constraint],
-        loss: str = "squared",
+        loss: str | Loss = "squared",
         bounds: ArrayLike = (0, 1),
         hypothesis: Linear | None = None,
+        *,
+        weights: ArrayLike | None = None,
     ) -> None:
         y, limits = as_vector(targets, "targets"), as_bounds(bounds)
         check_within(y, "targets", limits)
-        check_choice(loss, "loss", LOSSES)
+        if not isinstance(loss, Loss):
+            check_choice(loss, "loss", LOSSES)
         if loss == "hinge":
             problem = 'is not one of the bounds, as the hinge loss needs. Use "squared" for scores.'
             refuse_rows(~np.isin(y, limits), "targets", y, problem)
@@ -110,21 +111,25 @@ class Problem:
             raise TypeError(f"hypothesis must be Linear(X), not {type(hypothesis).__name__}.")
         if hypothesis is not None and len(hypothesis.X) != len(y):
             raise ValueError(f"X has {len(hypothesis.X):,} rows, but there are {len(y):,} targets.")
-        fair = as_constraints(constraints, len(y))
-        vars(self).update(targets=y, constraints=fair, loss=loss, bounds=limits)
-        vars(self).update(hypothesis=hypothesis)
+        if weights is not None and not (weights := as_distances(weights, "weights", len(y))).any():
+            raise ValueError("The weights are all zero, so nobody's loss would count.")
+        given = as_constraints(constraints)
+        vars(self).update(targets=y, constraints=given, loss=loss, bounds=limits, weights=weights)
+        vars(self).update(hypothesis=hypothesis, terms=tuple(as_term(c, y) for c in given))
 
     def evaluate(self, scores: ArrayLike) -> Evaluation:
-        """Judge any scores: their loss, and how far they are from fair."""
+        """Judge any scores: their loss, and how far they are from meeting the constraints."""
         f = as_vector(scores, "scores", len(self.targets))
-        excess = self._at(f).values - self._limits
+        excess = self.tangent(f).values - self.limits
         violation = excess.max(initial=0)
         if self.hypothesis is None:
             violation = max(violation, self.bounds[0] - f.min(), f.max() - self.bounds[1])
-        return Evaluation(self._mean_loss(f), float(violation), excess)
+        return Evaluation(self.mean_loss(f), float(violation), excess)
 
     def to_cvxpy(self) -> CvxpyModel:
-        """The explicit model, with a variable for each pair. Refused past 125,000 pairs.
+        """The explicit model, with a variable for each pair.
+
+        It is refused past 125,000 pairs, or ten for each person if that is more.
 
         Examples
         --------
@@ -135,60 +140,75 @@ class Problem:
         >>> model.scores.value.round(4)
         array([0.5 , 0.75])
         """
-        self._check_listing()
-        scores, rows, coef, intercept = (
-            self.hypothesis._to_cvxpy(self.bounds)
+        return self.explicit(np.zeros(len(self.limits)))
+
+    def explicit(self, slack: cp.Expression | Vector) -> CvxpyModel:
+        """The explicit model with each row's limit raised by its ``slack``."""
+        self.check_listing()
+        n, ends = len(self.targets), by_constraint(self.terms, np.arange(len(self.limits)))
+        f, rows, coef, intercept = (
+            self.hypothesis.variables(self.bounds)
             if self.hypothesis
-            else free_variables(len(self.targets), self.bounds)
+            else free_variables(n, self.bounds)
         )
-        forms = [constraint._to_cvxpy(scores) for constraint in self.constraints]
-        rows = rows + [row for form in forms for row in form.rows]
-        objective = cp.Minimize(self._loss.expression(scores, self.targets, self._shares))
-        return CvxpyModel(cp.Problem(objective, rows), scores, rows, coef, intercept, forms)
+        forms = [form_of(term, f, slack[own]) for term, own in zip(self.terms, ends, strict=True)]
+        for kind, form in zip(_kinds(self.constraints), forms, strict=True):
+            rows |= {f"{kind}: {name}": row for name, row in form.rows.items()}
+        each = self.loss_function.expression(f, self.targets)
+        if each.shape != (n,) or not each.is_convex():
+            raise ValueError(
+                f"{self.loss}.expression must be convex by cvxpy's rules, with an entry for each "
+                "person."
+            )
+        model = cp.Problem(cp.Minimize(self.shares @ each), list(rows.values()))
+        return CvxpyModel(model, f, rows, coef, intercept, self.terms, forms)
 
     @cached_property
-    def _shares(self) -> Vector:
-        """Each row's weight in the mean loss. Rows that stand for several people weigh more."""
-        return np.broadcast_to(1 / len(self.targets), len(self.targets))
+    def shares(self) -> Vector:
+        """Each person's weight in the mean loss."""
+        if self.weights is None:
+            return np.broadcast_to(1 / len(self.targets), len(self.targets))
+        return self.weights / self.weights.sum()
 
     @cached_property
-    def _loss(self) -> Loss:
-        return LOSSES[self.loss](self.bounds)
+    def loss_function(self) -> Loss:
+        return self.loss if isinstance(self.loss, Loss) else LOSSES[self.loss](self.bounds)
 
     @cached_property
-    def _limits(self) -> Vector:
-        return np.concatenate([constraint.limits for constraint in self.constraints])
+    def limits(self) -> Vector:
+        return np.concatenate([term.limits for term in self.terms])
 
-    @property
-    def _tolerance(self) -> float:
-        return tolerance(self.targets, self.bounds[1] - self.bounds[0])
+    def mean_loss(self, scores: Vector) -> float:
+        each = self.loss_function.value(scores, self.targets)
+        return float(
+            np.sum(self.shares * (each if self.weights is None else np.where(self.shares, each, 0)))
+        )
 
-    def _mean_loss(self, scores: Vector) -> float:
-        return float(np.sum(self._shares * self._loss.value(scores, self.targets)))
+    def tangent(self, scores: Vector) -> Tangent:
+        return stack([term.tangent(scores) for term in self.terms], len(scores))
 
-    def _at(self, scores: Vector) -> Tangent:
-        return stack([constraint._at(scores) for constraint in self.constraints], len(scores))
-
-    def _headroom(self, scores: Vector, floor: float) -> float:
-        return min(constraint._headroom(scores, floor) for constraint in self.constraints)
-
-    def _listing_cost(self) -> tuple[float, float]:
-        pairs, weights = np.sum([c._listing_cost() for c in self.constraints], axis=0)
+    def listing_cost(self) -> tuple[float, float]:
+        """Upper bounds on the pairs and on the weights in the explicit model."""
+        costs = [term.listing_cost() for term in self.terms if isinstance(term, Fairness)]
+        pairs, weights = np.sum([(0, 0), *costs], axis=0)
         return pairs, weights
 
-    def _check_listing(self) -> None:
-        pairs, weights = self._listing_cost()
-        if pairs > MAX_PAIRS or weights > MAX_WEIGHTS:
-            others = '"switching"' if self.hypothesis else '"cutting-plane" or "switching"'
+    def check_listing(self) -> None:
+        pairs, weights = self.listing_cost()
+        most = max(MAX_PAIRS, PAIRS_A_PERSON * len(self.targets))
+        if pairs > most or weights > MAX_WEIGHTS:
             raise UnsupportedProblem(
                 f"The cvxpy model would list up to {pairs:,.0f} pairs, with {weights:,.0f} places "
-                f"in sets. The limits are {MAX_PAIRS:,} and {MAX_WEIGHTS:,}. "
-                f"Use the solver {others}."
+                f"in sets. The limits are {most:,} and {MAX_WEIGHTS:,}. "
+                'Use the solver "cutting-plane" or "switching".'
             )
 
 
-def unchecked_problem(**fields: object) -> Problem:
-    """A problem from parts that are known to be valid. ``_shares`` may be among them."""
-    problem = object.__new__(Problem)
-    vars(problem).update(fields)
-    return problem
+def _kinds(constraints: Sequence[Constraint]) -> list[str]:
+    """Each constraint's class, numbered from the second of a class."""
+    seen: Counter[str] = Counter()
+    kinds = []
+    for name in (type(constraint).__name__ for constraint in constraints):
+        seen[name] += 1
+        kinds.append(name if seen[name] == 1 else f"{name} {seen[name]}")
+    return kinds

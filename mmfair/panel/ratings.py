@@ -7,6 +7,7 @@ import pandas as pd
 
 from mmfair.comparisons.sets import Comparisons, check_sets
 from mmfair.core.checks import Seed, Vector, as_count, as_number
+from mmfair.core.errors import InputError
 from mmfair.distances.confidence import betting_draws
 from mmfair.distances.design import draw_planned, planned_odds
 from mmfair.distances.from_ratings import Sample, samples
@@ -101,7 +102,9 @@ def rating_budget(
 
     answers = Draws.read(pilot, sets.n, max_distance)
     if len(answers.values) < _OWN_PILOT:
-        raise ValueError(f"pilot has {len(answers.values)} ratings. Give at least {_OWN_PILOT}.")
+        raise InputError(
+            f"has {len(answers)} ratings. Give at least {_OWN_PILOT}.", argument="pilot"
+        )
     rng = np.random.default_rng(random_state)
     size = max(_TRIAL_DRAWS, 20 * len(sets))
     trial = Draws.read(plan_ratings(sets, size, rng).assign(distance=0.0), sets.n, max_distance)

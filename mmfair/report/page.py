@@ -71,6 +71,7 @@ def render_report(
         content |= {
             "solution": result,
             "moves": moves,
+            "side": tables.side_table(result),
             "noticeable": tables.noticeable_move(result),
             "moves_plot": _pictures(partial(plot_moves, result), len(moves)),
             "priced": priced,

@@ -7,6 +7,8 @@ from mmfair.auditing import Audit, audit
 from mmfair.auditing.verdicts import worst_first
 from mmfair.core.checks import Mask
 from mmfair.model import Multifair
+from mmfair.model.constraints import by_constraint
+from mmfair.model.fairness import Fairness, no_sets
 from mmfair.solving import Solution
 
 _NOISE = 1e-4  # of the highest price: interior-point solvers leave slack sets a little above 0
@@ -24,10 +26,28 @@ def audits(result: Audit | Solution) -> tuple[Audit, Audit | None]:
     problem, (low, high) = result.problem, result.problem.bounds
     # A linear model's scores are judged unclipped, and may leave the bounds.
     reach = min(low, result.scores.min()), max(high, result.scores.max())
-    return (
-        audit(problem.targets, problem.constraints, bounds=problem.bounds),
-        audit(result.scores, problem.constraints, bounds=reach),
+    fair = [t for t in problem.terms if isinstance(t, Fairness)] or [no_sets(len(result.scores))]
+    return audit(problem.targets, fair, bounds=problem.bounds), audit(
+        result.scores, fair, bounds=reach
     )
+
+
+def _of_fairness(solution: Solution) -> Mask:
+    terms = solution.problem.terms
+    return np.concatenate([np.full(len(t.limits), isinstance(t, Fairness)) for t in terms])
+
+
+def side_table(solution: Solution) -> pd.DataFrame:
+    """The rows that are not of fairness: ``kind``, ``value``, ``limit`` and ``price``."""
+    problem, prices = solution.problem, _without_noise(solution.prices)
+    spans = by_constraint(problem.terms, problem.limits)
+    kinds = [
+        type(c).__name__ for c, own in zip(problem.constraints, spans, strict=True) for _ in own
+    ]
+    values = problem.tangent(solution.scores).values
+    values = np.where(np.abs(values) < 1e-9 * np.ptp(problem.bounds), 0, values)
+    table = prices.to_frame().assign(kind=kinds, value=values, limit=problem.limits)
+    return table[~_of_fairness(solution)]
 
 
 def set_table(result: Audit | Solution) -> pd.DataFrame:
@@ -38,7 +58,8 @@ def set_table(result: Audit | Solution) -> pd.DataFrame:
         # By position, since two constraints may use the same name.
         table["after"] = after.to_frame()["gap"].to_numpy()
         table["verdict_after"] = after.to_frame()["verdict"].to_numpy()
-        table["price"] = _without_noise(result.prices).to_numpy()
+        prices = _without_noise(result.prices).to_numpy()[_of_fairness(result)]
+        table["price"] = prices if len(prices) else 0.0
     return table.iloc[worst_first(before.table)]
 
 
@@ -85,7 +106,7 @@ def move_table(solution: Solution) -> pd.DataFrame:
 def _groups(solution: Solution) -> list[tuple[str, Mask]]:
     """The groups with members. One that several constraints share is listed once."""
     found: dict[tuple[str, bytes], Mask] = {}
-    for constraint in solution.problem.constraints:
+    for constraint in solution.problem.terms:
         if isinstance(constraint, Multifair):
             for name, mask in constraint.sets.groups.items():
                 found[name, np.packbits(mask).tobytes()] = mask

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mmfair.auditing import Audit
+from mmfair.auditing.evidence import Fair
 from mmfair.model import Multifair, StrongMultifair
-from mmfair.model.constraints import Constraint
 from mmfair.solving import Solution
 
 _STOPS = {
@@ -98,7 +98,7 @@ def early_stop(solution: Solution) -> Verdict | None:
     )
 
 
-def assumptions(result: Audit | Solution, constraints: tuple[Constraint, ...]) -> list[str]:
+def assumptions(result: Audit | Solution, constraints: tuple[Fair, ...]) -> list[str]:
     """What the guarantee says and rests on. A sentence that constraints share appears once."""
     said = [sentence for constraint in constraints for sentence in _about(constraint)]
     if sum(isinstance(c, Multifair) and c.distances.confidence < 1 for c in constraints) > 1:
@@ -128,7 +128,7 @@ def assumptions(result: Audit | Solution, constraints: tuple[Constraint, ...]) -
     return list(dict.fromkeys(said))
 
 
-def _about(constraint: Constraint) -> list[str]:
+def _about(constraint: Fair) -> list[str]:
     given = "The distances were given, and are taken as exact. Any error in them carries over."
     if isinstance(constraint, StrongMultifair):
         return [
@@ -148,6 +148,9 @@ def _about(constraint: Constraint) -> list[str]:
         f"Multifairness: a set's mean gap is limited to its mean distance plus a slack of "
         f"τ = {constraint.tau:g}. This protects averages, not each pair in the set."
     )
+    if constraint.enforce != "lower":
+        figure = "its upper bound" if constraint.enforce == "upper" else "its estimate"
+        meaning += f" A repair takes each distance as {figure}, so sets can stay undecided."
     sure = (
         f"With {100 * distances.confidence:.10g}% confidence, no set's true mean distance is below "
         "its lower bound, which sets the limit, so every pass is right. With the same confidence "

@@ -36,17 +36,17 @@ _COLUMNS = ["gap", "distance", "excess", "excess_lower", "pairs_checked", "share
 class Findings:
     """The violated sets that a search confirmed. Finding none proves nothing."""
 
-    _sets: dict[str, Comparisons]
+    by_name: dict[str, Comparisons]
     _table: pd.DataFrame
 
     @property
     def found(self) -> bool:
-        return bool(self._sets)
+        return bool(self.by_name)
 
     @property
     def sets(self) -> Comparisons | None:
         """The sets over the people searched, if any were found."""
-        return reduce(add, self._sets.values()) if self.found else None
+        return reduce(add, self.by_name.values()) if self.found else None
 
     def to_frame(self) -> pd.DataFrame:
         """One row per set, named by its rule, measured on pairs that the learner never saw.

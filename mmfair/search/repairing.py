@@ -16,8 +16,9 @@ from mmfair.core.checks import Seed, Vector, as_count, as_vector, check_within
 from mmfair.core.errors import FewRatingsWarning
 from mmfair.distances import Distances
 from mmfair.distances.similarity import Similarity
-from mmfair.model import Multifair, Problem
+from mmfair.model import Linear, Loss, Multifair, Problem
 from mmfair.model.constraints import Constraint
+from mmfair.model.fairness import no_sets
 from mmfair.search.finding import Findings, Search
 from mmfair.solving import Solution, solve
 
@@ -59,7 +60,9 @@ def search_repair(
     columns: Sequence[str] | None = None,
     matched_on: Sequence[str] | None = None,
     learner: Any = None,
-    loss: str = "squared",
+    loss: str | Loss = "squared",
+    hypothesis: Linear | None = None,
+    weights: ArrayLike | None = None,
     bounds: ArrayLike = (0, 1),
     confidence: float = 0.95,
     max_rounds: int = 20,
@@ -77,7 +80,10 @@ def search_repair(
         Named sets to enforce as well.
     max_rounds : int
         Past this many searches it stops with a warning. The sets found until then are enforced.
-    loss, tol
+    hypothesis : Linear, optional
+        Fit a linear model to ``scores``, which may be labels, in place of free scores. This is the
+        paper's Theorem 4.2. Its coefficients are in the result's ``solution``.
+    loss, weights, tol
         As in `Problem` and `solve`. The rest are as in `search_audit`.
 
     Examples
@@ -105,9 +111,12 @@ def search_repair(
     check_within(targets, "scores", search.bounds)
 
     def repaired(found: list[Multifair]) -> Solution:
-        return solve(Problem(targets, [*named, *found], loss, search.bounds), tol=tol)
+        terms = [*named, *found] or [no_sets(len(targets))]
+        return solve(
+            Problem(targets, terms, loss, search.bounds, hypothesis, weights=weights), tol=tol
+        )
 
-    solution = repaired([]) if named else None
+    solution = repaired([]) if named or hypothesis or not isinstance(loss, str) else None
     rounds: list[Findings] = []
     sets: dict[str, Comparisons] = {}
     lower: dict[str, float] = {}
@@ -115,7 +124,7 @@ def search_repair(
         rounds.append(search.run(solution.scores if solution else targets))
         if not rounds[-1].found:
             break
-        for name, found in rounds[-1]._sets.items():
+        for name, found in rounds[-1].by_name.items():
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", FewRatingsWarning)  # the final limits give it
                 bound = search.shares[1].distances(found).lower[0]

@@ -1,4 +1,4 @@
-"""The exact solver: the explicit cvxpy model, with its duals turned into a proven bound."""
+"""The exact solver: the explicit cvxpy model, with its duals turned into a proof."""
 
 from dataclasses import replace
 from time import perf_counter
@@ -6,11 +6,13 @@ from time import perf_counter
 import cvxpy as cp
 import numpy as np
 
-from mmfair.model.problem import CvxpyModel
+from mmfair.core.checks import Vector
+from mmfair.model.explicit import CvxpyModel
+from mmfair.model.problem import Problem
 from mmfair.solving.coefficient_program import CoefficientProgram
 from mmfair.solving.program import ScoreProgram
-from mmfair_solvers.conic import solve_conic
-from mmfair_solvers.oracles import Cut, Result, Stop
+from mmfair_solvers.conic import ConicRun, solve_conic
+from mmfair_solvers.oracles import Cut, Result
 from mmfair_solvers.tracker import Tracker
 
 # How much finer than tol a backend is asked to be, and the range in which it still converges.
@@ -20,44 +22,97 @@ _ACCURACY = {
     "SCS": (1e-3, 1e-9, 1e-5),
     "HIGHS": (1e-4, 1e-10, 1e-7),
 }
+_FAR = 1e4  # spreads of the targets: bounds beyond would only upset a backend's scaling
 
 
-def solve_exactly(program: ScoreProgram, stop: Stop, backend: str) -> Result:
+def solve_exactly(program: ScoreProgram, tracker: Tracker, backend: str) -> Result:
     """Nothing that the backend returns is trusted: its scores are restored, its duals re-proved."""
-    model = program.problem.to_cvxpy()
-    tracker = Tracker(program, stop, max_iter=1)
+    problem, stop = _as_modelled(program), tracker.stop
+    model = problem.to_cvxpy()
     if tracker.proven:
         return tracker.result()
-
-    # Backends' tolerances suit an objective that is a sum of terms of order 1.
-    factor = model.scores.size / float(np.clip(tracker.loss, 1e-2, 1))
-    scaled = cp.Problem(factor * model.problem.objective, model.constraints)
     share, finest, coarsest = _ACCURACY[backend]
     setup_seconds = None
+
+    def run(objective: cp.Minimize, model: CvxpyModel, accuracy: float) -> ConicRun:
+        left = stop.time_limit and max(stop.time_limit - (perf_counter() - tracker.began), 1e-9)
+        whole = cp.Problem(objective, model.constraints)
+        ran = solve_conic(
+            whole, backend, accuracy=accuracy, max_iter=stop.max_iter, time_limit=left
+        )
+        tracker.iteration += ran.iterations
+        if (x := _point(model, program)) is not None:
+            tracker.offer(x)
+        return ran
+
+    # Backends' tolerances suit an objective that is a sum of terms of order 1.
+    factor = model.scores.size / float(np.clip(abs(tracker.loss), 1e-2, 1))
     # The mildest repairs need a second run, at the finest accuracy.
     for accuracy in dict.fromkeys([float(np.clip(share * stop.tol, finest, coarsest)), finest]):
-        run = solve_conic(
-            scaled, backend, accuracy=accuracy, max_iter=stop.max_iter, time_limit=stop.time_limit
-        )
-        setup_seconds = setup_seconds or perf_counter() - tracker.began - run.seconds
-        tracker.iteration += run.iterations
-        if model.scores.value is not None and np.isfinite(model.scores.value).all():
-            _take_in(model, factor, program, tracker)
-        if tracker.proven or run.status != "optimal" or tracker.out_of_time:
+        ran = run(factor * model.problem.objective, model, accuracy)
+        setup_seconds = setup_seconds or perf_counter() - tracker.began - ran.seconds
+        if (x := _point(model, program)) is not None:
+            cut = _cut(model, program, x).scaled(1 / factor)
+            tracker.certify(cut)
+        if program.needs_interior and not tracker.proven and accuracy != finest:
+            # The most room that all the limits can have at once is an anchor, or else a proof.
+            margin = cp.Variable(name="margin", bounds=[None, 0.5])
+            widest = problem.explicit(-margin * program.room)
+            if (
+                run(cp.Minimize(-margin), widest, accuracy).status == "failed"
+                or not (margin.value or 0) > 0
+            ):
+                widest = problem.explicit(-margin * np.ones(len(program.room)))
+                run(cp.Minimize(-margin), widest, accuracy)
+            if (inner := _point(widest, program)) is not None and tracker.refute(
+                _cut(widest, program, inner)
+            ):
+                break
+            if x is not None:
+                tracker.offer(x)
+        if x is not None and tracker.x is not None and not tracker.proven:
+            # Where no two scores are tied, exact tangents beat the pairs' duals.
+            tracker.certify(program.linearize(tracker.x).cut(cut.prices))
+        if tracker.proven or ran.status != "optimal" or tracker.out_of_time:
             break
-    tracker.status = "inaccurate" if run.status == "optimal" else run.status
-    tracker.record()
+    tracker.status = "inaccurate" if ran.status == "optimal" else ran.status
     return replace(tracker.result(), setup_seconds=setup_seconds or 0.0)
 
 
-def _take_in(model: CvxpyModel, factor: float, program: ScoreProgram, tracker: Tracker) -> None:
-    if isinstance(program, CoefficientProgram) and model.coef is not None:
-        tracker.offer(program.R @ np.r_[0.0, model.coef.value])  # restoring sets the intercept
-    else:
-        tracker.offer(program.nearest(model.scores.value))
-    cuts = [form.cut().scaled(1 / factor) for form in model._forms]
-    slope = program.pull_back(np.sum([cut.slope for cut in cuts], axis=0))
-    prices = np.concatenate([cut.prices for cut in cuts])
-    tracker.certify(Cut(slope, sum(cut.offset for cut in cuts), prices))
-    if not tracker.proven:  # where no two scores are tied, exact tangents beat the pairs' duals
-        tracker.certify(program.linearize(tracker.x).cut(prices))
+def _as_modelled(program: ScoreProgram) -> Problem:
+    problem, y = program.problem, program.ideal
+    reach = _FAR if program.needs_interior or y is not problem.targets else 1
+    low, high = np.clip(
+        problem.bounds, problem.targets.min() - reach, problem.targets.max() + reach
+    )
+    return Problem(
+        problem.targets,
+        problem.terms,
+        problem.loss,
+        (low, high),
+        problem.hypothesis,
+        weights=problem.weights,
+    )
+
+
+def _point(model: CvxpyModel, program: ScoreProgram) -> Vector | None:
+    if model.scores.value is None or not np.isfinite(model.scores.value).all():
+        return None
+    if (
+        isinstance(program, CoefficientProgram)
+        and model.coef is not None
+        and model.intercept is not None
+    ):
+        return program.R @ np.r_[model.intercept.value, model.coef.value]
+    return program.nearest(model.scores.value)
+
+
+def _cut(model: CvxpyModel, program: ScoreProgram, x: Vector) -> Cut:
+    """A row of the user's own has only its price, which weighs its tangent at the solution."""
+    scores, slope, offset = program.scores(x), np.zeros(model.scores.size), 0.0
+    for term, form in zip(model.terms, model.forms, strict=True):
+        if (inequality := form.inequality()) is None:
+            a = term.subgradient(scores, form.prices())
+            inequality = a, float(a @ scores - form.prices() @ (term.value(scores) - term.limits))
+        slope, offset = slope + inequality[0], offset + inequality[1]
+    return Cut(program.pull_back(slope), offset, np.concatenate([f.prices() for f in model.forms]))

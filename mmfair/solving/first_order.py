@@ -14,7 +14,7 @@ class BatchOracle:
 
     def __init__(self, program: ScoreProgram, people: int) -> None:
         self.program = program
-        sizes = np.concatenate([c._evidence()["pairs"] for c in program.problem.constraints])
+        sizes = np.concatenate([own.pair_counts() for own in program.fair or ()])
         gamma = np.min(sizes[sizes > 0], initial=people**2) / people**2
         self.M = float(np.sqrt(min(4 / min(gamma, 1), 4 * people)))
         self.G = program.lipschitz or 1.0
@@ -44,7 +44,7 @@ class SampledOracle:
 
     def __init__(self, program: CoefficientProgram, rng: np.random.Generator) -> None:
         self.program, self.rng = program, rng
-        drawn = [c._sample(_PAIRS_A_SET, rng) for c in program.problem.constraints]
+        drawn = [own.sample(_PAIRS_A_SET, rng) for own in program.fair or ()]
         pairs, self.allowances = (np.concatenate(part) for part in zip(*drawn, strict=True))
         self.features = program.Z @ program.R_inverse
         self.differences = self.features[pairs[..., 0]] - self.features[pairs[..., 1]]
@@ -62,5 +62,7 @@ class SampledOracle:
 
     def objective_subgradient(self, x: Vector) -> Vector:
         problem, i = self.program.problem, self.rng.integers(len(self.features))
-        features = self.features[i : i + 1]
-        return problem._loss.subgradient(features @ x, problem.targets[i : i + 1]) @ features
+        loss, weight = self.program.loss, len(self.features) * problem.shares[i]
+        who = slice(i, i + 1) if loss.degree else slice(None)  # any other may hold data on people
+        slopes = loss.subgradient(self.features[who] @ x, problem.targets[who])
+        return weight * slopes[0 if loss.degree else i] * self.features[i]

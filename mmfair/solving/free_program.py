@@ -1,5 +1,9 @@
-"""Free scores as a `SeparableProgram`. People whom a limit of 0 ties share one coordinate."""
+"""Free scores as a `SeparableProgram`.
 
+People whom a limit of 0 ties share one coordinate, and limits on moves are part of the domain.
+"""
+
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -8,10 +12,14 @@ from scipy.optimize import minimize_scalar
 
 from mmfair.comparisons.labels import representatives
 from mmfair.core.checks import Matrix, Vector
+from mmfair.model.constraints import by_constraint
 from mmfair.model.problem import Problem
+from mmfair.model.side import Moves
 from mmfair.solving.program import ScoreProgram, best_multiple
-from mmfair.solving.restoring import Links, restore
-from mmfair_solvers.oracles import Cut
+from mmfair.solving.restoring import Links, shrink
+from mmfair.solving.separable import bisect, original, prox, respond
+from mmfair.solving.shortcuts import OfFairness, OfMoves
+from mmfair_solvers.oracles import Cut, Domain
 
 
 class FreeProgram(ScoreProgram):
@@ -20,75 +28,163 @@ class FreeProgram(ScoreProgram):
     def __init__(self, problem: Problem, links: Links) -> None:
         super().__init__(problem)
         y, self.links = problem.targets, links
-        rows = np.arange(len(y))
-        keys = np.where(links.ties < 0, rows, len(y) + links.ties)
-        self.coordinate = np.unique(keys, return_inverse=True)[1]
-        self.tied = bool((self.coordinate != rows).any())
-        self.scale = np.sqrt(np.bincount(self.coordinate, problem._shares))
-        self.basis = sparse.csr_array((1 / self.scale[self.coordinate], (rows, self.coordinate)))
+        self.coordinate, self.tied = np.arange(len(y)), bool(links.ties.max() >= 0)
+        if self.tied:
+            keys = np.where(links.ties < 0, self.coordinate, len(y) + links.ties)
+            self.coordinate = np.unique(keys, return_inverse=True)[1]
+        self.scale = np.sqrt(np.bincount(self.coordinate, self.masses))
         self.blocks = links.blocks[representatives(self.coordinate)]
-        self.hull = float(y.min()), float(y.max())  # some optimum lies within it
+        self.ordered = self.fair is not None
+        self.plain = not self.tied and bool(problem.shares.all())  # one person's loss a coordinate
+
+        # Clipping to the targets' range narrows every gap, shortens every move and lowers the loss.
+        clips = all(isinstance(own, OfFairness | OfMoves) for own in self.known)
+        ends = (
+            (y.min(), y.max()) if clips and original(self.loss).least_at_target else problem.bounds
+        )
+        self.ends = {
+            side: np.full(len(self.scale), end) for side, end in zip((-1, 1), ends, strict=True)
+        }
+        for _, side, end in self._move_limits:
+            self.ends[side] = side * np.minimum(side * self.ends[side], side * end)
+        self.box = self.ends[-1] * self.scale, self.ends[1] * self.scale
+
+    @cached_property
+    def _move_limits(self) -> list[tuple[int, int, Vector]]:
+        return list(self._find_move_limits())
+
+    def _find_move_limits(self) -> Iterator[tuple[int, int, Vector]]:
+        """Each such row, its side, and the furthest score that it allows each coordinate."""
+        terms = self.problem.terms
+        for term, rows in zip(
+            terms, by_constraint(terms, np.arange(len(self.limits))), strict=True
+        ):
+            for row, (side, end) in zip(
+                rows, term.ends.items() if isinstance(term, Moves) else (), strict=False
+            ):
+                tightest = np.full(len(self.scale), np.inf)
+                np.minimum.at(tightest, self.coordinate, side * end)
+                yield row, side, side * tightest
+
+    @cached_property
+    def domain(self) -> Domain:
+        return Domain(len(self.scale), box=self.box if self.needs_interior else None)
+
+    @cached_property
+    def room(self) -> Vector:
+        room = super().room.copy()
+        room[[row for row, _, _ in self._move_limits]] = 0
+        return room
 
     @cached_property
     def start(self) -> Vector:
         if self.tied and not self.quadratic:
-            return self._bisect(np.zeros(len(self.scale)), curvature=0)
-        return self.nearest(self.problem.targets)
+            return self._respond(np.zeros(len(self.scale)))[0]
+        return self.nearest(self.ideal)
+
+    @cached_property
+    def _basis(self) -> sparse.csr_array:
+        people = np.arange(len(self.coordinate))
+        return sparse.csr_array((1 / self.scale[self.coordinate], (people, self.coordinate)))
 
     def scores(self, x: Vector) -> Vector:
         return (x / self.scale)[self.coordinate] if self.tied else x / self.scale
 
     def pull_back(self, slopes: Matrix) -> Matrix:
         if self.tied or sparse.issparse(slopes):
-            return slopes @ self.basis
+            return slopes @ self._basis
         return slopes / self.scale
 
     def project(self, x: Vector) -> Vector:
-        return np.clip(x, self.hull[0] * self.scale, self.hull[1] * self.scale)
+        return np.clip(x, *self.box)
 
-    def restore(self, x: Vector) -> Vector:
-        return self.nearest(restore(self.problem, self.links, self.scores(x)))
+    def least(self, slope: Vector) -> float:
+        return float(slope @ np.where(slope > 0, *self.box))
+
+    def shrunk(self, x: Vector) -> Vector:
+        assert self.fair is not None
+        return self.nearest(shrink(self.problem, self.fair, self.links, self.ideal, self.scores(x)))
+
+    def constant(self) -> Vector:
+        level = np.clip(self.problem.shares @ self.ideal, self.ends[-1].max(), self.ends[1].min())
+        return level * self.scale
 
     def prox(self, x: Vector, step: float) -> Vector:
-        if self.tied:
-            return self._bisect(-x / step, curvature=1 / step)
-        return self.scale * self.problem._loss.prox(x / self.scale, self.problem.targets, step)
+        if not self.plain:
+            return self._bisect(-x / step, curvature=1 / step)[0]
+        box = self.ends[-1], self.ends[1]
+        return self.scale * prox(self.loss, x / self.scale, self.problem.targets, step, box)
 
     def bound(self, cut: Cut) -> tuple[float, Vector]:
-        if self.quadratic:
+        if self.quadratic and not self.needs_interior:
             t = best_multiple(self.start, cut)
             bound = self.objective(self.start) + t**2 * float(cut.slope @ cut.slope) / 2
-        elif self.tied:  # each trial of t would take a bisection
-            bound, t = self._least(cut), 1.0
-        else:
+            return bound, self._with_tie_prices(t * cut.prices, self.lipschitz)
+        x, bound = self._respond(cut.slope)
+        bound -= cut.offset
+        if cut.prices.any() and (self.quadratic or self._has_closed_form):
             search = minimize_scalar(
-                lambda t: -self._least(cut.scaled(t)), bounds=(0, 2), options={"xatol": 1e-3}
+                lambda t: t * cut.offset - self._respond(t * cut.slope)[1],
+                bounds=(0, 2),
+                options={"xatol": 1e-3},
             )
-            bound, t = max((-search.fun, search.x), (self._least(cut), 1.0))
-        return float(bound), self._with_tie_prices(t * cut.prices)
+            if -search.fun > bound:
+                cut, bound = cut.scaled(search.x), -float(search.fun)
+                x = self._respond(cut.slope)[0]
+        if not self._move_limits:
+            return bound, self._with_tie_prices(cut.prices, self.lipschitz)
+        force = self.subgradient(x) + cut.slope
+        return bound, self._with_tie_prices(cut.prices + self._holding(x, force), self.lipschitz)
 
-    def _least(self, cut: Cut) -> float:
-        """The minimum of ``objective(x) + slope @ x - offset``, person by person."""
-        if self.tied:
-            x = self._bisect(cut.slope, curvature=0)
-            return self.objective(x) + float(cut.slope @ x) - cut.offset
-        problem = self.problem
-        conjugates = problem._loss.conjugate(-cut.slope / self.scale, problem.targets, self.hull)
-        return -float(problem._shares @ conjugates) - cut.offset
+    def conflict(self, cut: Cut) -> Vector:
+        corner = np.where(cut.slope > 0, *self.box)
+        return self._with_tie_prices(cut.prices + self._holding(corner, cut.slope), 0.0)
 
-    def _bisect(self, slope: Vector, curvature: float) -> Vector:
-        """Minimise ``objective(x) + slope @ x + curvature |x|² / 2``, to rounding."""
-        low, high = self.hull[0] * self.scale, self.hull[1] * self.scale
-        for _ in range(54):
-            middle = (low + high) / 2
-            rising = self.subgradient(middle) + slope + curvature * middle > 0
-            low, high = np.where(rising, low, middle), np.where(rising, middle, high)
-        return low
+    def torn(self) -> tuple[Vector, float] | None:
+        """Prices and excess, if tied people's limits on moves leave no score for them all."""
+        worst = np.argmax(self.ends[-1] - self.ends[1])
+        if (excess := float(self.ends[-1][worst] - self.ends[1][worst])) <= self.allowance:
+            return None
+        prices = np.zeros(len(self.limits))
+        for row, side, end in self._move_limits:
+            prices[row] = end[worst] == self.ends[side][worst]
+        return self._with_tie_prices(prices, 0.0), excess
 
-    def _with_tie_prices(self, prices: Vector) -> Vector:
+    @cached_property
+    def _has_closed_form(self) -> bool:
+        y = self.problem.targets
+        return self.plain and self.loss.best_response(np.zeros(len(y)), y) is not None
+
+    def _respond(self, slope: Vector) -> tuple[Vector, float]:
+        """The minimiser of ``objective(x) + slope @ x``, and a lower bound on the minimum."""
+        if self.plain:
+            box = self.ends[-1], self.ends[1]
+            scores, least = respond(self.loss, slope / self.scale, self.problem.targets, box)
+            return self.scale * scores, float(self.masses @ least)
+        x, excess = (
+            (self.project(self.start - slope), 0.0) if self.quadratic else self._bisect(slope)
+        )
+        return x, self.objective(x) + float(slope @ x) - excess
+
+    def _bisect(self, slope: Vector, curvature: float = 0.0) -> tuple[Vector, float]:
+        """Minimise ``objective(x) + slope @ x + curvature |x|² / 2``, and say to within what."""
+        x, excess = bisect(
+            lambda x: self.subgradient(x) + slope + curvature * x, self.box, len(slope)
+        )
+        return x, float(excess.sum())
+
+    def _holding(self, x: Vector, force: Vector) -> Vector:
+        """The price of each limit on moves: the force on the people whom it alone holds back."""
+        prices, taken = np.zeros(len(self.limits)), {-1: False, 1: False}
+        for row, side, end in self._move_limits:
+            held = (np.abs(x / self.scale - end) <= 1e-9) & np.logical_not(taken[side])
+            prices[row] = np.maximum(-side * force * self.scale, 0) @ held
+            taken[side] = taken[side] | held
+        return prices
+
+    def _with_tie_prices(self, prices: Vector, lipschitz: float) -> Vector:
         """Give each limit of 0 a price at which no tie would rather come apart."""
-        if self.links.ties.max() < 0:
+        if not self.tied:
             return prices
-        costs = np.concatenate([c._tie_costs() for c in self.problem.constraints])
-        pull = self.lipschitz * float(self.scale.max()) ** 2 / 2 + prices.sum()
-        return prices + costs * pull
+        costs = np.concatenate([own.tie_costs() for own in self.known])
+        return prices + costs * (lipschitz * float(self.scale.max()) ** 2 / 2 + prices.sum())

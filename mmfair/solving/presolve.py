@@ -1,36 +1,42 @@
-"""Merge interchangeable people into weighted points, and lift the points' scores back.
+"""Merge interchangeable people into weighted points, in units of the targets' spread.
 
-Averaging fair scores over interchangeable people keeps them fair, and by Jensen's inequality does
-not raise the loss against their averaged targets. So a lower bound for the points holds for the
-people too, however coarse the points are.
+Averaging feasible scores over interchangeable people keeps them feasible, and for a jointly convex
+loss, by Jensen's inequality, does not raise the loss against their averaged targets. So a lower
+bound for the points holds for the people too, however coarse the points are, and so does a proof
+of infeasibility.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import isotonic_regression
 
 from mmfair.comparisons.labels import refine, representatives
 from mmfair.core.checks import Indices, Vector
-from mmfair.model.problem import Problem, unchecked_problem
+from mmfair.model.constraints import FEASIBILITY, tolerance
+from mmfair.model.hypotheses import Linear
+from mmfair.model.problem import Problem
 from mmfair.solving.restoring import Links
+from mmfair.solving.separable import in_units
+from mmfair.solving.shortcuts import Reduction, shortcuts
 
 _GRID = 2**16
 
 
 @dataclass(frozen=True)
 class Points:
-    """A smaller problem, in units of the targets' spread. Points go by cell, then by target."""
+    """A reduced problem. Merged points go by cell, then by target."""
 
     problem: Problem
     links: Links
+    to: Reduction
     cell: Indices
-    point: Indices
-    """Of each person."""
     exact: bool
     """Whether only identical people were merged."""
-    centre: float
-    unit: float
+    loss_unit: float
+    row_units: Vector
 
     def lift(self, scores: Vector, targets: Vector) -> Vector:
         """Everyone's scores, in their own units, rising with the targets within each cell.
@@ -39,38 +45,59 @@ class Points:
         neighbouring points. That shifts them alike where the repair is mild, and gives them one
         score where it flattens.
         """
+        point, centre, unit = self.to.point, self.to.centre, self.to.unit
+        if point is None:
+            return centre + unit * scores
         y, f = self.problem.targets, self._in_order(scores)
-        lifted = self.centre + self.unit * f
+        lifted = centre + unit * f
         if self.exact:
-            return lifted[self.point]
+            return lifted[point]
         neighbours = np.diff(self.cell) == 0
         secants = np.full(len(f) + 1, np.nan)
         secants[1:-1][neighbours] = np.diff(f)[neighbours] / np.diff(y)[neighbours]
         slopes = np.clip(np.fmin(secants[:-1], secants[1:]), 0, 1)
         alone = np.isnan(slopes)
         slopes[alone] = 1.0 if alone.all() else slopes[~alone].mean()
-        spread = targets - (self.centre + self.unit * y)[self.point]
-        return lifted[self.point] + slopes[self.point] * spread
+        return lifted[point] + slopes[point] * (targets - (centre + unit * y)[point])
 
     def _in_order(self, scores: Vector) -> Vector:
-        """Isotonic regression in each cell. It only averages, and no loss rises under it."""
-        scores, shares = scores.copy(), self.problem._shares
+        """Isotonic regression in each cell. It only averages, so the scores stay feasible."""
+        ordered = scores.copy()
         disordered = self.cell[1:][(np.diff(self.cell) == 0) & (np.diff(scores) < 0)]
         for cell in np.unique(disordered):
             span = slice(*np.searchsorted(self.cell, [cell, cell + 1]))
-            scores[span] = isotonic_regression(scores[span], weights=shares[span]).x
-        return scores
+            ordered[span] = isotonic_regression(scores[span], weights=self.to.counts[span]).x
+        before, after = map(self.problem.mean_loss, (scores, ordered))
+        return ordered if after <= before + 1e-9 * abs(before) else scores  # a user's loss may rise
 
 
-class Coarsener:
-    """Makes `Points` for one problem with free scores, at any resolution."""
+class Presolve:
+    """Makes `Points` for one problem, at any resolution that its terms allow."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, y = problem, problem.targets
-        self.cells = refine(*(c._cells(len(y)) for c in problem.constraints))
-        self.links = Links.of(problem)
+        self.known = shortcuts(problem.terms, y)
+        self.tolerance = tolerance(y, problem.bounds[1] - problem.bounds[0])
         self.centre = float(y.mean())
-        self.unit = float(y.std()) if np.ptp(y) > 0 else 1.0
+        self.unit = float(y.std()) if np.ptp(y) > 0 else self.tolerance / FEASIBILITY
+
+    @cached_property
+    def links(self) -> Links:
+        return Links.of(self.known, len(self.problem.targets))
+
+    @cached_property
+    def row_units(self) -> Vector:
+        return np.concatenate([own.sizes(self.unit) for own in self.known])
+
+    @cached_property
+    def cells(self) -> Indices | None:
+        problem = self.problem
+        if problem.hypothesis or not problem.loss_function.jointly_convex:
+            return None
+        labels = [own.cells() for own in self.known]
+        labels += [] if problem.weights is None else [pd.factorize(problem.weights)[0]]
+        known = [label for label in labels if label is not None]
+        return refine(*known) if len(known) == len(labels) else None
 
     def _levels(self, bins: int) -> Indices:
         """Bins of the targets: half the edges are at quantiles, and half evenly spaced."""
@@ -79,9 +106,16 @@ class Coarsener:
         mass = np.bincount(slot, minlength=_GRID) / len(y) + 1 / _GRID
         return ((np.cumsum(mass) - mass / 2) * (bins / 2)).astype(np.intp)[slot]
 
+    def everyone(self, hypothesis: Linear | None = None) -> Points:
+        """Only the units change."""
+        n = len(self.problem.targets)
+        return self._points(None, slice(None), np.ones(n), self.problem.targets, hypothesis)
+
     def points(self, bins: int | None) -> Points:
         """Merge within ``bins`` bins a cell. If that saves little, merge only identical people."""
-        problem, y = self.problem, self.problem.targets
+        y = self.problem.targets
+        if self.cells is None:
+            return self.everyone()
         level = self._levels(bins) if bins else np.unique(y, return_inverse=True)[1]
         key = self.cells * (level.max() + 1) + level
         if key.max() <= 4 * len(y):
@@ -91,20 +125,25 @@ class Coarsener:
         counts = np.bincount(point).astype(float)
         if bins and len(counts) > len(y) / 2:
             return self.points(None)
-
         person = representatives(point)
-        exact = not bins or bool((y[person][point] == y).all())
-        means = y[person] if exact else np.bincount(point, y) / counts
-        targets = (means - self.centre) / self.unit
-        low, high = (np.array(problem.bounds) - self.centre) / self.unit
-        merged = unchecked_problem(
-            targets=targets,
-            constraints=tuple(c._merged(point, counts, self.unit) for c in problem.constraints),
-            loss=problem.loss,
-            # Bounds far from every target cannot bind, and would only upset a backend's scaling.
-            bounds=(max(low, targets.min() - 1), min(high, targets.max() + 1)),
-            hypothesis=None,
-            _shares=counts / len(y),
-        )
-        links, cell = self.links.take(person), self.cells[person]
-        return Points(merged, links, cell, point, exact, self.centre, self.unit)
+        drift = np.bincount(point, y - y[person][point]) / counts  # exactly 0 for equal targets
+        return self._points(point, person, counts, y[person] + drift)
+
+    def _points(
+        self,
+        point: Indices | None,
+        person: Indices | slice,
+        counts: Vector,
+        y: Vector,
+        hypothesis: Linear | None = None,
+    ) -> Points:
+        problem, centre, unit = self.problem, self.centre, self.unit
+        to = Reduction(point, person, counts, (y - centre) / unit, centre, unit)
+        weights = counts if problem.weights is None else counts * problem.weights[person]
+        loss, loss_unit = in_units(problem, y, weights, centre, unit)
+        bounds = (np.array(problem.bounds) - centre) / unit
+        terms = [own.reduced(to) for own in self.known]
+        reduced = Problem(to.targets, terms, loss, bounds, hypothesis, weights=weights)
+        exact = point is None or bool((y[point] == problem.targets).all())
+        cell = np.arange(len(y)) if point is None or self.cells is None else self.cells[person]
+        return Points(reduced, self.links.take(person), to, cell, exact, loss_unit, self.row_units)

@@ -1,4 +1,4 @@
-"""A problem as the solvers see it: a `Program` over coordinates ``x``.
+"""A reduced problem as the solvers see it: a `Program` over coordinates ``x``.
 
 The coordinates are orthonormal for the mean over people, so the squared loss is always
 ``½ |x - start|²`` plus a constant, whatever the weights or the features.
@@ -10,23 +10,38 @@ from functools import cached_property
 
 import numpy as np
 
-from mmfair.comparisons.family import Tangent
+from mmfair.comparisons.family import Tangent, stack
 from mmfair.core.checks import Indices, Matrix, Vector
+from mmfair.model.losses import Squared
 from mmfair.model.problem import Problem
-from mmfair_solvers.oracles import Cut
+from mmfair.model.side import LinearConstraint
+from mmfair.solving.restoring import masses
+from mmfair.solving.separable import original, respond
+from mmfair.solving.shortcuts import fairness_only, shortcuts
+from mmfair_solvers.anchors import Anchors
+from mmfair_solvers.oracles import Cut, Domain
 
 
 class ScoreProgram(ABC):
-    """What all hypotheses share. Each adds its domain, its way to restore, and its bound."""
+    """What all hypotheses share. Each adds its domain, its way to shrink, and its bound."""
+
+    allowance = 2e-10
 
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.limits = problem._limits
-        self.quadratic = problem._loss.quadratic
+        self.problem, self.loss, self.limits = problem, problem.loss_function, problem.limits
+        self.masses = masses(problem)
+        self.quadratic = isinstance(self.loss, Squared) and bool(problem.shares.all())
+        self.known = shortcuts(problem.terms, problem.targets)
+        self.fair = fairness_only(self.known)
+        self.needs_interior = self.fair is None
 
     @property
     @abstractmethod
     def start(self) -> Vector: ...
+
+    @property
+    @abstractmethod
+    def domain(self) -> Domain: ...
 
     @abstractmethod
     def scores(self, x: Vector) -> Vector: ...
@@ -39,30 +54,76 @@ class ScoreProgram(ABC):
     def project(self, x: Vector) -> Vector: ...
 
     @abstractmethod
-    def restore(self, x: Vector) -> Vector: ...
+    def least(self, slope: Vector) -> float: ...
 
     @abstractmethod
     def bound(self, cut: Cut) -> tuple[float, Vector]: ...
 
+    @abstractmethod
+    def shrunk(self, x: Vector) -> Vector:
+        """`restore`, where every constraint is of fairness."""
+
+    @abstractmethod
+    def constant(self) -> Vector:
+        """Equal scores, if the domain has any. They meet every constraint of fairness."""
+
+    def conflict(self, cut: Cut) -> Vector:
+        """The prices of a cut that no point of the domain meets."""
+        return cut.prices
+
+    @cached_property
+    def room(self) -> Vector:
+        return np.concatenate([own.room() for own in self.known])
+
+    @cached_property
+    def ideal(self) -> Vector:
+        """The score at which each person's own loss is least."""
+        y = self.problem.targets
+        if original(self.loss).least_at_target:
+            return y
+        return respond(self.loss, np.zeros(len(y)), y, self.problem.bounds)[0]
+
+    @cached_property
+    def anchors(self) -> Anchors:
+        linear = [term for term in self.problem.terms if isinstance(term, LinearConstraint)]
+        limits = np.concatenate([np.zeros(0), *(term.limits for term in linear)])
+
+        def linear_rows(x: Vector) -> Linearization:
+            scores = self.scores(x)
+            return Linearization(
+                self, x, stack([t.tangent(scores) for t in linear], len(scores)), limits
+            )
+
+        return Anchors(self, linear_rows if linear else None)
+
+    def restore(self, x: Vector) -> Vector | None:
+        if self.fair is not None:
+            return self.shrunk(x)
+        if "anchors" not in vars(self):
+            self.anchors.restore(self.constant())
+        return self.anchors.restore(x)
+
     def nearest(self, scores: Vector) -> Vector:
         """The coordinates whose scores are nearest to these."""
-        return self.pull_back(self.problem._shares * scores)
+        return self.pull_back(self.masses * scores)
 
     def objective(self, x: Vector) -> float:
-        return self.problem._mean_loss(self.scores(x))
+        return self.problem.mean_loss(self.scores(x))
 
     def subgradient(self, x: Vector) -> Vector:
-        return self.nearest(self.problem._loss.subgradient(self.scores(x), self.problem.targets))
+        slopes = self.loss.subgradient(self.scores(x), self.problem.targets)
+        return self.pull_back(self.problem.shares * slopes)
 
     def linearize(self, x: Vector) -> "Linearization":
-        return Linearization(self, x, self.problem._at(self.scores(x)))
+        return Linearization(self, x, self.problem.tangent(self.scores(x)), self.limits)
 
     @cached_property
     def lipschitz(self) -> float:
-        """The steepest that a person's loss gets within the range of the targets."""
+        """About the steepest that a person's loss gets within the range of the targets."""
         y = self.problem.targets
-        ends = np.array([[y.min()], [y.max()]])
-        return float(np.abs(self.problem._loss.subgradient(ends, y)).max())
+        ends = np.array([self.ideal.min(), self.ideal.max()])
+        slopes = [self.loss.subgradient(np.full(len(y), end), y) for end in ends]
+        return float(min(np.abs(slopes).max(), 1e6))
 
 
 @dataclass(frozen=True)
@@ -70,10 +131,11 @@ class Linearization:
     program: ScoreProgram
     x: Vector
     tangent: Tangent
+    limits: Vector
 
     @cached_property
     def excess(self) -> Vector:
-        return self.tangent.values - self.program.limits
+        return self.tangent.values - self.limits
 
     def slopes(self, rows: Indices) -> Matrix:
         return self.program.pull_back(self.tangent.slopes(rows))

@@ -11,9 +11,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmfair.core.checks import as_distances, as_number, listing
-from mmfair.core.errors import NotOptimalWarning, UnsupportedProblem
-from mmfair.model.multifair import Multifair
+from mmfair.core.errors import Infeasible, NotOptimalWarning, SolveError, UnsupportedProblem
+from mmfair.model.fairness import Multifair
 from mmfair.model.problem import Problem
+from mmfair.solving.judge import is_met
+from mmfair.solving.presolve import Presolve
 from mmfair.solving.run import solve
 from mmfair.solving.solution import Solution
 from mmfair_solvers.conic import BACKENDS
@@ -106,6 +108,9 @@ def compare_solvers(
         except UnsupportedProblem as refusal:
             rows[name] = {"status": "refused", "reason": str(refusal)}
             continue
+        except SolveError as fault:
+            rows[name] = {"status": "error", "reason": str(fault)}
+            continue
         solutions[name] = found
         rows[name] = {
             "setup_seconds": found.setup_seconds,
@@ -133,7 +138,7 @@ def _judge_entrant(
         return {"status": "error", "reason": f"{type(error).__name__}: {error}"}
     row: dict[str, object] = {"solve_seconds": seconds, "loss": verdict.loss}
     row |= {"lower_bound": bound, "violation": verdict.violation}
-    if verdict.violation > problem._tolerance:
+    if not is_met(Presolve(problem), verdict):
         return row | {"status": "infeasible", "reason": "The scores break a limit or a bound."}
     if verdict.loss < bound * (1 - tol) and problem.hypothesis is not None:
         return row | {"status": "infeasible", "reason": "The scores are outside the hypothesis."}
@@ -156,7 +161,8 @@ def tradeoff_curve(
     Returns
     -------
     DataFrame
-        Indexed by ``tau``, with ``loss``, ``lower_bound``, ``slope``, ``mean_move`` and ``status``.
+        Indexed by ``tau``, with ``loss``, ``lower_bound``, ``slope``, ``mean_move`` and ``status``,
+        which is "infeasible" where side constraints leave no scores.
 
     Examples
     --------
@@ -174,14 +180,27 @@ def tradeoff_curve(
 
     def at(tau: float) -> Problem:
         fair = [replace(c, tau=tau) if isinstance(c, Multifair) else c for c in problem.constraints]
-        return Problem(problem.targets, fair, problem.loss, problem.bounds, problem.hypothesis)
+        return Problem(
+            problem.targets,
+            fair,
+            problem.loss,
+            problem.bounds,
+            problem.hypothesis,
+            weights=problem.weights,
+        )
 
     if taus is None:
         enough = at(0).evaluate(problem.targets).excess[has_tau].max(initial=0)
         taus = np.unique(np.linspace(0, enough, 9))
     rows = {}
     for tau in as_distances(taus, "taus"):
-        found = solve(at(tau), solver, tol)
+        try:
+            found = solve(at(tau), solver, tol)
+        except Infeasible:
+            rows[tau] = dict.fromkeys(["loss", "lower_bound", "slope", "mean_move"], np.nan) | {
+                "status": "infeasible"
+            }
+            continue
         rows[tau] = {
             "loss": found.loss,
             "lower_bound": found.lower_bound,

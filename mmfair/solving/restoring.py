@@ -1,5 +1,6 @@
-"""From any scores to fair ones: constants are always fair, so shrink towards them."""
+"""With fairness alone, constants are feasible, so any scores can be shrunk until fair."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +9,12 @@ from mmfair.comparisons.labels import join
 from mmfair.core.checks import Indices, Vector
 from mmfair.model.constraints import FEASIBILITY
 from mmfair.model.problem import Problem
+from mmfair.solving.shortcuts import OfFairness, Shortcuts
 
 
 @dataclass(frozen=True)
 class Links:
-    """How the constraints connect the people. In both labellings, -1 is connected to nobody."""
+    """How fairness connects the people. In both labellings, -1 is connected to nobody."""
 
     blocks: Indices
     """No pair joins two blocks."""
@@ -20,14 +22,23 @@ class Links:
     """Limits of 0 force the scores within a tie to be equal."""
 
     @classmethod
-    def of(cls, problem: Problem) -> "Links":
-        n, fair = len(problem.targets), problem.constraints
-        blocks = join(*(c._components(n, np.ones(len(c.limits), dtype=bool)) for c in fair))
-        ties = [c._ties(n) for c in fair if c._tie_costs().any()]
-        return cls(blocks, join(*ties) if ties else np.broadcast_to(np.intp(-1), n))
+    def of(cls, known: Sequence[Shortcuts], n: int) -> "Links":
+        fair, nobody = (
+            [k for k in known if isinstance(k, OfFairness)],
+            np.broadcast_to(np.intp(-1), n),
+        )
+        blocks = [own.components(np.ones(len(own.term.limits), dtype=bool)) for own in fair]
+        ties = [own.ties() for own in fair if own.tie_costs().any()]
+        return cls(join(*blocks or [nobody]), join(*ties or [nobody]))
 
-    def take(self, people: Indices) -> "Links":
+    def take(self, people: Indices | slice) -> "Links":
         return Links(self.blocks[people], self.ties[people])
+
+
+def masses(problem: Problem) -> Vector:
+    """The shares, except that people who do not count in the loss weigh as the lightest who do."""
+    shares = problem.shares
+    return shares if shares.all() else np.maximum(shares, shares[shares > 0].min())
 
 
 def means_within(labels: Indices, values: Vector, shares: Vector) -> Vector:
@@ -40,23 +51,26 @@ def means_within(labels: Indices, values: Vector, shares: Vector) -> Vector:
     return np.where(labels < 0, values, means[slots])
 
 
-def limit_floor(problem: Problem) -> float:
-    """Limits are raised to this, or a rounding error on a limit of 0 would flatten everyone."""
-    return FEASIBILITY / 2 * float(np.ptp(problem.targets))
+def headroom(fair: Sequence[OfFairness], scores: Vector) -> float:
+    """Limits are raised to a floor, or a rounding error on a limit of 0 would flatten everyone."""
+    floor = FEASIBILITY / 2 * float(np.ptp(fair[0].y))
+    return min(own.headroom(scores, floor) for own in fair)
 
 
-def restore(problem: Problem, links: Links, scores: Vector) -> Vector:
+def shrink(
+    problem: Problem, fair: Sequence[OfFairness], links: Links, ideal: Vector, scores: Vector
+) -> Vector:
     """Fair free scores: ``centre + t (scores - centre)``, with ``t`` as large as the limits allow.
 
     Each block has its own centre. Scores with room to spare are stretched if that lowers the loss.
+    ``ideal`` is where each person's own loss is least.
     """
-    y = problem.targets
-    hull = y.min(), y.max()  # clipping to it narrows every gap and lowers every loss
-    scores = np.where(links.blocks < 0, y, np.clip(scores, *hull))
-    scores = means_within(links.ties, scores, problem._shares)
-    t = problem._headroom(scores, limit_floor(problem))
+    hull, weights = (ideal.min(), ideal.max()), masses(problem)  # clipping narrows gaps and losses
+    scores = np.where(links.blocks < 0, ideal, np.clip(scores, *hull))
+    scores = means_within(links.ties, scores, weights)
+    t = headroom(fair, scores)
     if t == np.inf:
         return np.clip(scores, *hull)
-    centre = means_within(links.blocks, scores, problem._shares)
+    centre = means_within(links.blocks, scores, weights)
     moved = np.clip(centre + t * (scores - centre), *hull)
-    return moved if t < 1 else min(np.clip(scores, *hull), moved, key=problem._mean_loss)
+    return moved if t < 1 else min(np.clip(scores, *hull), moved, key=problem.mean_loss)

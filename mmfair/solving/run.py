@@ -8,26 +8,30 @@ import numpy as np
 import pandas as pd
 
 from mmfair.core.checks import Seed, Vector, as_count, as_number, frozen
-from mmfair.core.errors import NotOptimalWarning
+from mmfair.core.errors import NotOptimalWarning, SolveError
 from mmfair.model.constraints import row_names
 from mmfair.model.hypotheses import Linear
 from mmfair.model.problem import Problem
+from mmfair.model.side import Moves
+from mmfair.solving import judge
 from mmfair.solving.coefficient_program import CoefficientProgram
 from mmfair.solving.free_program import FreeProgram
 from mmfair.solving.methods import Method
-from mmfair.solving.presolve import Coarsener
+from mmfair.solving.presolve import Points, Presolve
 from mmfair.solving.program import ScoreProgram
-from mmfair.solving.restoring import restore
+from mmfair.solving.restoring import shrink
+from mmfair.solving.shortcuts import fairness_only
 from mmfair.solving.solution import Solution
+from mmfair.solving.vetting import vet
 from mmfair_solvers.oracles import Result, Stop
 
 _ROUNDING = 1e-13  # of a loss, with scores in units of the targets' spread
 _WORTH_COARSENING = 2_000  # people
 
 _REMEDIES = {
-    "iteration_limit": "Raise max_iter or tol, or try another solver.",
-    "time_limit": "Raise time_limit or tol, or try another solver.",
-    "inaccurate": "The solver's accuracy ran out. Raise tol, or try another solver or backend.",
+    "iteration_limit": "Raise $tol, allow more steps, or try another solver.",
+    "time_limit": "Raise $time_limit or $tol, or try another solver.",
+    "inaccurate": "The solver's accuracy ran out. Raise $tol, or try another solver or backend.",
     "failed": "The backend failed, so the targets were only shrunk. Try another solver or backend.",
 }
 
@@ -46,8 +50,8 @@ def solve(
 ) -> Solution:
     """Find fair scores whose loss is proven to be within ``tol`` of the least possible.
 
-    However the solver ends, the scores are fair. If the gap is not proven, the status says why
-    and a `NotOptimalWarning` is given.
+    However the solver ends, any scores that it returns meet every constraint. If the gap is not
+    proven, the status says why and a `NotOptimalWarning` is given.
 
     Parameters
     ----------
@@ -71,6 +75,11 @@ def solve(
     ------
     UnsupportedProblem
         If the solver cannot take the problem. The message names one that can.
+    Infeasible
+        With a proof that no scores meet all the constraints. Fairness alone is always feasible.
+    SolveError
+        If the solver stops with neither feasible scores nor such a proof, or if a bound turns out
+        to be impossible.
 
     Examples
     --------
@@ -90,16 +99,15 @@ def solve(
         None if time_limit is None else as_number(time_limit, "time_limit", strict=True),
         progress,
     )
+    vet(problem)
     run = _Run(problem, Method.choose(problem, solver, backend, variant, random_state), stop)
     solution = run.linear(problem.hypothesis) if problem.hypothesis else run.free()
     if solution.status != "optimal":
-        warnings.warn(
+        ended = (
             f'The {solution.solver} solver ended with status "{solution.status}". The scores are '
-            f"fair, but the proven gap is {solution.gap:.2g} and tol is {tol:g}. "
-            + _REMEDIES[solution.status],
-            NotOptimalWarning,
-            stacklevel=2,
+            f"fair, but the proven gap is {solution.gap:.2g} where {tol:g} was asked for."
         )
+        warnings.warn(NotOptimalWarning(ended, remedy=_REMEDIES[solution.status]), stacklevel=2)
     return solution
 
 
@@ -109,63 +117,103 @@ class _Run:
     def __init__(self, problem: Problem, method: Method, stop: Stop) -> None:
         self.problem, self.method, self.stop = problem, method, stop
         self.began, self.setup_seconds, self.iterations = perf_counter(), 0.0, 0
-        self.lower_bound, self.prices = 0.0, np.zeros(len(problem._limits))
+        self.presolve = Presolve(problem)
+        self.lower_bound = 0.0 if problem.loss_function.least_at_target else -np.inf
+        self.prices = np.zeros(len(problem.limits))
         self.status, self.loss_unit = "optimal", 1.0
         self.history: list[tuple[int, float, float, float, int]] = []
 
     def linear(self, hypothesis: Linear) -> Solution:
-        program = CoefficientProgram(self.problem, hypothesis)
-        result = self._solve(program, program.unit, self.stop.tol)
-        coef, intercept = program.coefficients(result.x)
-        return self._judged(hypothesis.X @ coef + intercept, frozen(coef), intercept)
+        program = CoefficientProgram(self.presolve, hypothesis)
+        if (x := self._solve(program, program.points, 0.99 * self.stop.tol).x) is None:
+            raise self._undecided()
+        coef, intercept = program.coefficients(x)
+        scores = hypothesis.X @ coef + intercept
+        confined = len(program.limits) > len(self.prices)
+        return self._judged(
+            scores.clip(*self.problem.bounds) if confined else scores, frozen(coef), intercept
+        )
 
     def free(self) -> Solution:
         """Solve on merged points, lift to everyone, and refine if the gap is too wide."""
-        problem, y, tol = self.problem, self.problem.targets, self.stop.tol
-        coarsener = Coarsener(problem)
+        problem, presolve, y, tol = self.problem, self.presolve, self.problem.targets, self.stop.tol
         bins = int(4 / tol**0.5) if self.method.coarsens and len(y) > _WORTH_COARSENING else 0
-        points = coarsener.points(bins)
+        points = presolve.points(bins)
         if self.method.backend:
-            points.problem._check_listing()
-        # Merging only narrows gaps, so unfair points save a pass over everyone.
-        unfair = points.problem.evaluate(points.problem.targets).violation * points.unit
-        allowed = min(problem._tolerance, 1e-6 * np.ptp(y))  # bounds can be far too wide
-        if unfair <= allowed and problem.evaluate(y).violation <= allowed:
+            points.problem.check_listing()
+        if problem.loss_function.least_at_target and self._targets_will_do(points):
             return self._judged(y)
 
-        best, loss = y, np.inf
+        best, loss = None, np.inf
         while True:
             program = FreeProgram(points.problem, points.links)
-            result = self._solve(program, points.unit, tol * (0.99 if points.exact else 0.6))
-            if self.method.fallback and result.status in ("inaccurate", "failed"):
-                self.method = self.method.fallback
-                continue
-            scores = restore(problem, coarsener.links, points.lift(program.scores(result.x), y))
-            if (new_loss := problem._mean_loss(scores)) < loss:
+            if torn := program.torn():
+                raise judge.infeasible(problem, *torn, points.row_units)
+            result = self._solve(program, points, tol * (0.99 if points.exact else 0.6))
+            scores = None if result.x is None else self._lift(program, points, result.x)
+            if scores is not None and (new_loss := problem.mean_loss(scores)) < loss:
                 best, loss = scores, new_loss
             if points.exact or self._proven(loss) or result.status != "optimal":
+                if best is None:
+                    raise self._undecided()
                 return self._judged(best)
             # The part of the gap that is due to merging falls with the square of the bins' width.
-            bins = int(bins * np.clip(2 * ((1 - self.lower_bound / loss) / tol) ** 0.5, 2, 8))
-            coarser, points = points, coarsener.points(bins)
+            bins = int(bins * np.clip(2 * (max(1 - self.lower_bound / loss, 0) / tol) ** 0.5, 2, 8))
+            coarser, points = points, presolve.points(bins)
             if len(points.cell) < 1.2 * len(coarser.cell):  # the bins cannot get any finer
-                points = coarsener.points(None)
+                points = presolve.points(None)
 
-    def _solve(self, program: ScoreProgram, unit: float, tol: float) -> Result:
+    def _targets_will_do(self, points: Points) -> bool:
+        """Merging only narrows gaps, so unfair points save a pass over everyone."""
+        y, presolve = self.problem.targets, self.presolve
+        allowed = np.minimum(judge.tolerances(presolve), 1e-6 * points.row_units)
+        merged = points.problem.evaluate(points.problem.targets).excess * points.row_units
+        return bool(
+            (merged <= allowed).all() and (self.problem.evaluate(y).excess <= allowed).all()
+        )
+
+    def _lift(self, program: FreeProgram, points: Points, x: Vector) -> Vector | None:
+        """Feasible scores for everyone, from feasible ones for the points."""
+        problem, presolve, y = self.problem, self.presolve, self.problem.targets
+        lifted = points.lift(program.scores(x), y)
+        if fair := fairness_only(presolve.known):
+            ideal = y if program.ideal is program.problem.targets else points.lift(program.ideal, y)
+            return shrink(problem, fair, presolve.links, ideal.clip(*problem.bounds), lifted)
+        if not points.exact:  # the anchor with most room is likeliest to have some left
+            everyone, to = presolve.everyone(), points.to
+            whole = FreeProgram(everyone.problem, everyone.links)
+            anchor = points.lift(program.scores(program.anchors.deepest), y)
+            whole.anchors.restore(whole.nearest((anchor - to.centre) / to.unit))
+            if not whole.anchors.known:
+                whole.anchors.restore(whole.constant())
+            if (
+                restored := whole.anchors.restore(whole.nearest((lifted - to.centre) / to.unit))
+            ) is None:
+                return None
+            lifted = everyone.lift(whole.scores(restored), y)
+        return _within_limits(problem, lifted)
+
+    def _solve(self, program: ScoreProgram, points: Points, tol: float) -> Result:
         """Run the solver on what is left of the limits, and take in its bound and history."""
-        spent, stop = perf_counter() - self.began, self.stop
+        spent, stop, rows = perf_counter() - self.began, self.stop, len(self.prices)
         result = self.method.run(
             program,
             replace(
                 stop,
                 tol=tol,
-                max_iter=stop.max_iter and stop.max_iter - self.iterations,
+                max_iter=stop.max_iter and max(stop.max_iter - self.iterations, 0),
                 time_limit=stop.time_limit and max(stop.time_limit - spent, 1e-9),
             ),
         )
-        scale = self.loss_unit = unit**self.problem._loss.degree
+        if cut := result.refutation:
+            excess = program.least(cut.slope) - cut.offset
+            raise judge.infeasible(
+                self.problem, program.conflict(cut)[:rows], excess, points.row_units
+            )
+        scale = self.loss_unit = points.loss_unit
         if scale * result.lower_bound > self.lower_bound:
-            self.lower_bound, self.prices = scale * result.lower_bound, scale / unit * result.prices
+            self.lower_bound = scale * result.lower_bound
+            self.prices = scale * result.prices[:rows] / points.row_units
         if not self.history:
             self.setup_seconds = spent + result.setup_seconds
         size = len(program.problem.targets)
@@ -174,37 +222,47 @@ class _Run:
             for k, seconds, loss, bound in result.history
         ]
         self.iterations, self.status = self.history[-1][0], result.status
+        if self.method.fallback and result.status in ("inaccurate", "failed"):
+            self.method = self.method.fallback
+            return self._solve(program, points, tol)
         return result
 
     def _proven(self, loss: float) -> bool:
         return self.stop.proven(loss / self.loss_unit, self.lower_bound / self.loss_unit)
+
+    def _undecided(self) -> SolveError:
+        return SolveError(
+            f'The {self.method.solver} solver ended with status "{self.status}", with neither '
+            "scores that meet every limit nor a proof that there are none.",
+            remedy="The limits may be barely feasible. Loosen one, raise $time_limit, allow more "
+            "steps, or try another solver.",
+        )
 
     def _judged(
         self, scores: Vector, coef: Vector | None = None, intercept: float | None = None
     ) -> Solution:
         problem = self.problem
         verdict = problem.evaluate(scores)
-        if verdict.violation > problem._tolerance:
+        if not judge.is_met(self.presolve, verdict):
             raise ValueError(
                 f"Rounding leaves the scores {verdict.violation:.2g} from fair. The scores or "
                 "features are too large for their spread: subtract their means."
             )
-        # Rounding can put the bound a hair above the loss of scores that are fair to rounding.
-        lower_bound = min(self.lower_bound, verdict.loss)
+        lower_bound = judge.checked_bound(self.lower_bound, self.prices, verdict, self.loss_unit)
         unproven = "inaccurate" if self.status == "optimal" else self.status
         seconds = perf_counter() - self.began
         self.history.append((self.iterations, seconds, verdict.loss, lower_bound, len(scores)))
         columns = ["iteration", "seconds", "loss", "lower_bound", "points"]
         history = pd.DataFrame(self.history, columns=columns)
-        gaps = 1 - history["lower_bound"] / history["loss"]
-        history.insert(4, "gap", gaps.fillna(0).clip(0, 1))
+        gaps = (history["loss"] - history["lower_bound"]) / history["loss"].abs()
+        history.insert(4, "gap", gaps.fillna(1.0 * np.isinf(history["loss"])).clip(0, 1))
         return Solution(
             scores=scores.copy(),
             loss=verdict.loss,
             lower_bound=lower_bound,
             violation=verdict.violation,
             status="optimal" if self._proven(verdict.loss) else unproven,
-            prices=pd.Series(self.prices, row_names(problem.constraints), name="price"),
+            prices=pd.Series(self.prices, row_names(problem.terms), name="price"),
             history=history,
             solver=self.method.solver,
             backend=self.method.backend,
@@ -214,3 +272,11 @@ class _Run:
             intercept=intercept,
             problem=problem,
         )
+
+
+def _within_limits(problem: Problem, scores: Vector) -> Vector:
+    """Undo the rounding of a change of units, so that "nobody is lowered" holds to the last bit."""
+    for term in problem.terms:
+        if isinstance(term, Moves):
+            scores = np.clip(scores, term.ends.get(-1), term.ends.get(1))
+    return scores.clip(*problem.bounds)

@@ -25,7 +25,7 @@ class Solution:
         "optimal" when ``loss - lower_bound <= tol * loss``. Otherwise why the solver stopped:
         "iteration_limit", "time_limit", "inaccurate" or "failed".
     prices : Series
-        A Lagrange multiplier for each set: raising the limits by ``d`` cannot bring the loss
+        A Lagrange multiplier for each row: raising the limits by ``d`` cannot bring the loss
         below ``lower_bound - prices @ d``. They need not be unique.
     history : DataFrame
         ``iteration``, ``seconds``, ``loss``, ``lower_bound`` and ``gap``, for the problem of
@@ -59,7 +59,32 @@ class Solution:
     @property
     def gap(self) -> float:
         """The proven relative gap, ``(loss - lower_bound) / loss``."""
-        return 1 - self.lower_bound / self.loss if self.loss > 0 else 0.0
+        return (self.loss - self.lower_bound) / abs(self.loss) if self.loss else 0.0
+
+    def kkt(self) -> pd.Series:
+        """How far the scores and prices are from the four conditions for an optimum.
+
+        ``primal`` is the worst excess over a limit, and ``dual`` the size of any negative price.
+        ``complementarity`` is the sum of each price times its row's slack. ``stationarity`` is how
+        far the Lagrangian at these scores may be above its minimum, which is 0 exactly when its
+        subgradients include 0. The last two are in the units of the loss, and add up to
+        ``loss - lower_bound``.
+
+        Examples
+        --------
+        >>> import mmfair as mf
+        >>> solution = mf.solve(mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.2])]), tol=1e-6)
+        >>> bool(solution.kkt().max() < 1e-7)
+        True
+        """
+        prices, excess = self.prices.to_numpy(), self.problem.evaluate(self.scores).excess
+        residuals = {
+            "primal": self.violation,
+            "dual": max(0.0, -prices.min()),
+            "stationarity": max(0.0, self.loss + prices @ excess - self.lower_bound),
+            "complementarity": prices @ np.abs(excess),
+        }
+        return pd.Series(residuals, name="residual")
 
     def summary(self) -> pd.Series:
         """The headline figures, as text."""

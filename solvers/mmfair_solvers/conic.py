@@ -6,8 +6,8 @@ from typing import Literal
 
 import cvxpy as cp
 
-Cone = Literal["linear", "quadratic", "semidefinite"]
-_CONES: tuple[Cone, ...] = ("linear", "quadratic", "semidefinite")
+Cone = Literal["linear", "quadratic", "exponential", "semidefinite"]
+_CONES: tuple[Cone, ...] = ("linear", "quadratic", "exponential", "semidefinite")
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ BACKENDS = {
         ("max_iter",),
         ("time_limit",),
     ),
-    "ECOS": _Backend("ecos", "quadratic", ("abstol", "reltol", "feastol"), ("max_iters",), ()),
+    "ECOS": _Backend("ecos", "exponential", ("abstol", "reltol", "feastol"), ("max_iters",), ()),
     "SCS": _Backend(
         "scs", "semidefinite", ("eps_abs", "eps_rel"), ("max_iters",), ("time_limit_secs",)
     ),
@@ -72,7 +72,7 @@ def choose_backend(backend: str, cone: Cone) -> str:
     elif cone == "semidefinite":
         reason = "has no PSD cone"
     else:
-        reason = "takes only linear programs, and this one is quadratic"
+        reason = "takes only linear programs, and this one is not"
     raise BackendError(f'backend "{backend}" {reason}. Use one of: {", ".join(usable)}.')
 
 

@@ -2,18 +2,23 @@
 
 The nearest point to ``x`` with ``A @ z <= b`` is ``x - Aᵀw``, where ``w >= 0`` minimises
 ``½ |Aᵀw|² - wᵀ(Ax - b)``: a non-negative least-squares problem with one unknown for each cut.
+Within a box it is ``clip(x - Aᵀw)``, and each Newton step on ``w`` is such a problem.
 Any ``w >= 0`` gives a valid cut, so solving it roughly can only cost rounds.
 """
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
-from scipy.optimize import nnls
+from scipy.optimize import brentq, nnls
 
-from mmfair_solvers.oracles import Cut, Indices, Slopes, Vector
+from mmfair_solvers.oracles import Cut, Domain, Indices, Linearization, Slopes, Vector
 
 _RIDGE = 1e-11  # cuts can be linearly dependent
 _GRADIENT_STEPS = 60
+_NEWTON_STEPS = 30
+_NEW_CUTS = 40  # dense ones, in a round
+_NEW_ENTRIES = 10_000_000  # in those cuts
+_FACE = -1  # the row of a cut that is a face of the domain
 
 
 def row_lengths(slopes: Slopes) -> Vector:
@@ -23,79 +28,157 @@ def row_lengths(slopes: Slopes) -> Vector:
 class CutPool:
     """Many sparse cuts. Rows of ``A`` have length 1, and remember their constraint."""
 
-    def __init__(self, dimension: int, constraints: int) -> None:
-        self.constraints = constraints
-        self.A: Slopes = sparse.csr_array((0, dimension))
+    def __init__(self, domain: Domain, constraints: int) -> None:
+        self.domain, self.constraints = domain, constraints
+        self.new_cuts, self.idle_cuts = constraints, 0
+        """How many to add in a round, and how many that have no weight to keep."""
+        self.A: Slopes = self._no_rows()
         self.b, self.lengths, self.weights = np.zeros(0), np.zeros(0), np.zeros(0)
         self.rows = np.zeros(0, dtype=np.intp)
+        if domain.faces is not None:
+            self.add(*domain.faces, np.full(len(domain.faces[1]), _FACE))
+
+    def cut_off(
+        self, here: Linearization, x: Vector, scale: Vector, margins: Vector | float = 0.0
+    ) -> None:
+        """Add the tangents of the constraints that are furthest over, for their ``scale``."""
+        excess = here.excess + margins
+        rows = np.flatnonzero(excess > 1e-14)
+        rows = rows[np.argsort(-excess[rows] / (scale[rows] + 1e-14))][: self.new_cuts]
+        slopes = here.slopes(rows)
+        self.add(slopes, slopes @ x - here.excess[rows], rows)
 
     def add(self, slopes: Slopes, offsets: Vector, rows: Indices) -> None:
         """Replace the cuts that the last projection did not use with these."""
-        lengths, kept = row_lengths(slopes), np.flatnonzero(self.weights)
+        lengths, idle = row_lengths(slopes), (self.weights == 0) & (self.rows != _FACE)
+        lengths[lengths == 0] = 1
+        kept = np.flatnonzero(~idle | (np.cumsum(idle) > idle.sum() - self.idle_cuts))
         self._replace_rows(kept, slopes * (1 / lengths)[:, None])
         self.b = np.r_[self.b[kept], offsets / lengths]
         self.lengths = np.r_[self.lengths[kept], lengths]
         self.weights = np.r_[self.weights[kept], np.zeros(len(rows))]
         self.rows = np.r_[self.rows[kept], rows]
 
-    def project(self, x: Vector) -> Vector:
-        excess = self.A @ x - self.b
-        self.weights = self._dual(excess) if (excess > 0).any() else np.zeros(len(excess))
-        return x - self.weights @ self.A
+    def project(self, x: Vector, margins: Vector | None = None) -> Vector:
+        """The nearest point to ``x`` that meets the cuts, each constraint's ``margins`` lower."""
+        b = self.b if margins is None else self.b - np.r_[margins, 0][self.rows] / self.lengths
+        violated = (self.A @ self._clip(x) > b).any()
+        self.weights = self._dual(x, b) if violated else np.zeros(len(b))
+        return self._clip(x - self.weights @ self.A)
 
     def combined(self) -> Cut:
-        """The sum of the cuts, weighted as in the last projection."""
-        prices = np.bincount(self.rows, self.weights / self.lengths, self.constraints)
-        return Cut(self.weights @ self.A, float(self.weights @ self.b), prices.astype(float))
+        """The sum of the constraints' cuts, weighted as in the last projection."""
+        weights = self.weights * (self.rows != _FACE)
+        prices = np.bincount(self.rows + 1, weights / self.lengths, self.constraints + 1)[1:]
+        return Cut(weights @ self.A, float(weights @ self.b), prices.astype(float))
+
+    def _clip(self, x: Vector) -> Vector:
+        return x if self.domain.box is None else np.clip(x, *self.domain.box)
+
+    def _no_rows(self) -> Slopes:
+        return sparse.csr_array((0, self.domain.dimension))
 
     def _replace_rows(self, kept: Indices, new: Slopes) -> None:
         self.A = sparse.vstack([self.A[kept], sparse.csr_array(new)], "csr")
 
-    def _dual(self, excess: Vector) -> Vector:
+    def _dual(self, x: Vector, b: Vector) -> Vector:
         """Accelerated projected gradient steps, from the last weights."""
         A, AT = self.A, self.A.T
-        probe = np.random.default_rng(0).standard_normal(len(excess))
+        probe = np.random.default_rng(0).standard_normal(len(b))
         for _ in range(15):  # power iteration, for the step size
-            probe = A @ (AT @ (probe / np.linalg.norm(probe)))
-        step = 1 / (1.2 * np.linalg.norm(probe))
+            probe = A @ (AT @ (probe / (np.linalg.norm(probe) or 1)))
+        step = 1 / (1.2 * max(float(np.linalg.norm(probe)), 1))
         w = ahead = self.weights
         momentum = 0
         for _ in range(_GRADIENT_STEPS):
-            new = np.maximum(ahead - step * (A @ (AT @ ahead) - excess), 0)
+            new = np.maximum(ahead + step * (A @ self._clip(x - AT @ ahead) - b), 0)
             momentum = 0 if (ahead - new) @ (new - w) > 0 else momentum + 1
             w, ahead = new, new + momentum / (momentum + 3) * (new - w)
         return w
 
 
 class DenseCutPool(CutPool):
-    """A few hundred dense cuts, with their Gram matrix and an exact projection."""
+    """A few hundred dense cuts, with an exact projection.
 
-    def __init__(self, dimension: int, constraints: int) -> None:
-        super().__init__(dimension, constraints)
-        self.A, self.gram = np.zeros((0, dimension)), np.zeros((0, 0))
+    ``gram`` is ``A Aᵀ`` over the ``free`` coordinates, those that the box did not last clip.
+    """
+
+    def __init__(self, domain: Domain, constraints: int) -> None:
+        self.gram, self.free = np.zeros((0, 0)), np.ones(domain.dimension, dtype=bool)
+        super().__init__(domain, constraints)
+        self.new_cuts = int(np.clip(_NEW_ENTRIES // domain.dimension, 4, _NEW_CUTS))
+        self.idle_cuts = 0 if domain.faces is None else 2 * domain.dimension + 50
+
+    def _no_rows(self) -> Slopes:
+        return np.zeros((0, self.domain.dimension))
 
     def _replace_rows(self, kept: Indices, new: Slopes) -> None:
-        A = np.empty((len(kept) + new.shape[0], self.A.shape[1]))
-        self.A.take(kept, axis=0, out=A[: len(kept)], mode="clip")
-        A[len(kept) :] = new.toarray() if sparse.issparse(new) else new
+        A, old = np.empty((len(kept) + new.shape[0], self.A.shape[1])), len(kept)
+        self.A.take(kept, axis=0, out=A[:old], mode="clip")
+        A[old:] = new.toarray() if sparse.issparse(new) else new
         gram = np.empty((len(A), len(A)))
-        gram[: len(kept), : len(kept)] = self.gram[np.ix_(kept, kept)]
-        gram[len(kept) :] = A[len(kept) :] @ A.T
-        gram[:, len(kept) :] = gram[len(kept) :].T.copy()
+        gram[:old, :old] = self.gram[np.ix_(kept, kept)]
+        gram[old:] = (A[old:] if self.free.all() else A[old:] * self.free) @ A.T
+        gram[:, old:] = gram[old:].T.copy()
         self.A, self.gram = A, gram
 
-    def _dual(self, excess: Vector) -> Vector:
-        """Guess which weights are positive, starting from the last ones. That is usually quick."""
-        Q = self.gram + _RIDGE * np.eye(len(excess))
-        positive = (self.weights > 0) | (Q @ self.weights < excess)
-        for _ in range(10):
-            w = np.zeros(len(excess))
-            factor = cho_factor(Q[positive][:, positive], check_finite=False)
-            w[positive] = cho_solve(factor, excess[positive], check_finite=False)
-            wrong = np.where(positive, w < 0, Q @ w < excess - 1e-13)
-            if not wrong.any():
-                return w
-            positive ^= wrong
-        R = cholesky(Q, check_finite=False)
-        target = solve_triangular(R, excess, trans="T", check_finite=False)
-        return nnls(R, target, maxiter=50 * len(excess))[0]
+    def _dual(self, x: Vector, b: Vector) -> Vector:
+        if self.domain.box is None:
+            return _least_squares(self.gram, self.A @ x - b, self.weights)
+        w = self.weights if self.weights.max() < 1e6 else 0 * self.weights  # else they were a ray
+        unclipped = x - w @ self.A
+        for _ in range(_NEWTON_STEPS):
+            excess = self.A @ self._clip(unclipped) - b
+            if np.where(w > 0, np.abs(excess), excess).max() <= 1e-13:
+                break
+            self._set_free(unclipped == self._clip(unclipped))
+            direction = _least_squares(self.gram, excess + self.gram @ w + _RIDGE * w, w) - w
+            push = direction @ self.A
+            length = self._line_search(unclipped, push, float(direction @ b))
+            w, unclipped = np.maximum(w + length * direction, 0), unclipped - length * push
+            if length == 0 or w.max() > 1e8:  # the weights grow without end if the cuts conflict
+                break
+        return w
+
+    def _set_free(self, free: Vector) -> None:
+        changed = np.flatnonzero(free != self.free)
+        columns = self.A.take(changed, axis=1)
+        self.gram, self.free = self.gram + (columns * (2.0 * free[changed] - 1)) @ columns.T, free
+
+    def _line_search(self, unclipped: Vector, push: Vector, cost: float) -> float:
+        """The share of a Newton step at which the dual, which is concave, stops rising."""
+
+        def rise(length: float) -> float:
+            return float(push @ self._clip(unclipped - length * push) - cost)
+
+        if (first := rise(0)) <= 0 or rise(1) >= -0.1 * first:
+            return float(first > 0)
+        return float(brentq(rise, 0, 1, xtol=1e-300, rtol=1e-3, maxiter=200, disp=False))
+
+
+def _least_squares(gram: Slopes, excess: Vector, last: Vector) -> Vector:
+    """Minimise ``½ wᵀ gram w - excess @ w`` over ``w >= 0``.
+
+    Guess which weights are positive, starting from the last ones. That is usually quick.
+    """
+    Q = gram + _RIDGE * np.eye(len(excess))
+    positive = (last > 0) | (Q @ last < excess)
+    for _ in range(10):
+        w = np.zeros(len(excess))
+        factor = cho_factor(Q[positive][:, positive], check_finite=False)
+        w[positive] = cho_solve(factor, excess[positive], check_finite=False)
+        wrong = np.where(positive, w < 0, Q @ w < excess - 1e-13)
+        if not wrong.any():
+            return w
+        positive ^= wrong
+    R = cholesky(Q, check_finite=False)
+    target = solve_triangular(R, excess, trans="T", check_finite=False)
+    return nnls(R, target, maxiter=50 * len(excess))[0]
+
+
+def pool_for(here: Linearization, domain: Domain, spare_rows: int = 0) -> CutPool:
+    """A sparse pool if very many constraints are violated, each by a few coordinates."""
+    violated = np.flatnonzero(here.excess > 0)
+    many = len(violated) > (2 if domain.box is None else 10) * _NEW_CUTS
+    kind = CutPool if many and sparse.issparse(here.slopes(violated[[0, -1]])) else DenseCutPool
+    return kind(domain, len(here.excess) + spare_rows)

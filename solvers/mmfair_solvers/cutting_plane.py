@@ -1,37 +1,34 @@
 """Cutting planes: replace the constraints by the few tangents that matter, and project."""
 
-import numpy as np
-from scipy import sparse
+from copy import deepcopy
 
-from mmfair_solvers.cuts import CutPool, DenseCutPool
-from mmfair_solvers.oracles import Indices, Linearization, Result, SeparableProgram, Stop, Vector
+import numpy as np
+
+from mmfair_solvers.cuts import DenseCutPool
+from mmfair_solvers.interior import find_interior, step_inside
+from mmfair_solvers.oracles import Cut, Program, Result, SeparableProgram, Vector
 from mmfair_solvers.polish import polish
 from mmfair_solvers.tracker import Tracker
 
-_NEW_CUTS = 40  # dense ones, in a round
-_NEW_ENTRIES = 10_000_000  # in those cuts
+ROUNDS = 2_000
 _ADMM_STEPS = 3  # in a round
 _MEMORY = 6  # the average is over about the last sixth of the rounds
+_LEVEL = 0.5  # of the way from the lower bound to the best loss
 
 
-def cutting_planes(program: SeparableProgram, stop: Stop) -> Result:
+def cutting_planes(program: SeparableProgram, tracker: Tracker) -> Result:
     """Add a cut for each of the most violated constraints, solve over the cuts, and repeat.
 
     For a quadratic objective, solving over the cuts is one projection. Any other objective takes
     a few steps of ADMM, which alternates its proximal step with the same projection.
     """
-    tracker = Tracker(program, stop, max_iter=2_000)
+    pool = find_interior(program, tracker)
     x = target = program.start
-    step = 1.0 if program.quadratic else 0.3 * float(np.linalg.norm(tracker.x - x))
-    here = program.linearize(x)
-    pool, new_cuts = _choose_pool(here, len(x))
-    polish_at = 10
+    step = 1.0 if program.quadratic else 0.3 * tracker.reach / tracker.steepness
+    here, polish_at = program.linearize(x), 10
 
     for k in tracker.steps("Cutting planes"):
-        rows = _most_violated(here.excess, program.limits)[:new_cuts]
-        slopes = here.slopes(rows)
-        pool.add(slopes, slopes @ x - here.excess[rows], rows)
-
+        pool.cut_off(here, x, program.room)
         if program.quadratic:
             x = pool.project(target)
         else:
@@ -50,7 +47,11 @@ def cutting_planes(program: SeparableProgram, stop: Stop) -> Result:
         tracker.offer(x)
         if k >= polish_at and not tracker.proven:
             polish_at = k + 5 + k // 3
-            tracker.offer(polish(program, x, target, cut.prices))
+            if program.ordered:
+                tracker.offer(polish(program, x, target, cut.prices))
+            elif 2 * program.objective(x) < tracker.loss + tracker.lower_bound:
+                margins = np.clip(here.excess, 0, program.room / 5) / 6
+                step_inside(program, tracker, deepcopy(pool), x, margins, range(1, 11 + k // 5))
         if not program.quadratic and k % 5 == 0:
             factor = _rebalance(tracker, program.objective(x))
             step, target = factor * step, x + factor * (target - x)
@@ -66,14 +67,44 @@ def _rebalance(tracker: Tracker, value: float) -> float:
     return 1.5 if bound_lag > 10 * feasibility_lag else 1.0
 
 
-def _most_violated(excess: Vector, limits: Vector) -> Indices:
-    violated = np.flatnonzero(excess > 1e-14)
-    return violated[np.argsort(-excess[violated] / (limits[violated] + 1e-14))]
+def level_method(program: Program, tracker: Tracker) -> Result:
+    """Cutting planes in a few dimensions, where the objective too is replaced by its tangents.
+
+    Project the best point onto where every cut holds and the objective's tangents are below a
+    *level* (Lemaréchal, Nemirovskii and Nesterov). If there is no such place, the cuts prove a
+    lower bound above that level. A quadratic objective needs no tangents: projecting minimises it.
+    """
+    find_interior(program, tracker)
+    objective = len(program.limits)  # its row, whose limit is 0
+    pool, x = DenseCutPool(program.domain, objective + 1), program.project(program.start)
+    for _ in tracker.steps("Cutting planes"):
+        pool.cut_off(program.linearize(x), x, program.room)
+        if program.quadratic:
+            x, cut = pool.project(program.start), pool.combined()
+            tracker.certify(Cut(cut.slope, cut.offset, cut.prices[:-1]))
+        else:
+            x = _next_level(program, tracker, pool, x)
+        tracker.offer(x)
+        tracker.record()
+    return tracker.result()
 
 
-def _choose_pool(here: Linearization, dimension: int) -> tuple[CutPool, int]:
-    """The pool, and how many cuts it takes in a round."""
-    count, violated = len(here.excess), np.flatnonzero(here.excess > 0)
-    if len(violated) > 2 * _NEW_CUTS and sparse.issparse(here.slopes(violated[[0, -1]])):
-        return CutPool(dimension, count), count
-    return DenseCutPool(dimension, count), int(np.clip(_NEW_ENTRIES // dimension, 4, _NEW_CUTS))
+def _next_level(program: Program, tracker: Tracker, pool: DenseCutPool, x: Vector) -> Vector:
+    assert tracker.x is not None
+    objective = len(program.limits)
+    while not np.isfinite(value := program.objective(x)):  # as the log loss is, outside its bounds
+        x = (x + tracker.x) / 2
+    slope = program.subgradient(x)
+    pool.add(slope[None], np.array([slope @ x - value]), np.array([objective]))
+    while not tracker.proven:
+        level = tracker.lower_bound + _LEVEL * (tracker.loss - tracker.lower_bound)
+        x = pool.project(tracker.x, np.r_[np.zeros(objective), -level])
+        cut = pool.combined()
+        if not cut.prices[-1] > 0:
+            break
+        cut = cut.scaled(1 / cut.prices[-1])
+        bound = program.least(cut.slope) - cut.offset
+        tracker.prove(bound, cut.prices[:-1])
+        if bound < level - (tracker.loss - level) / 10:
+            break
+    return program.project(x)

@@ -33,6 +33,14 @@ class Cut(NamedTuple):
         return Cut(self.slope + other.slope, self.offset + other.offset, self.prices + other.prices)
 
 
+class Domain(NamedTuple):
+    """What a projection onto cuts must respect besides: a box, or faces ``A @ x <= b``."""
+
+    dimension: int
+    box: tuple[Vector, Vector] | None = None
+    faces: tuple[Matrix, Vector] | None = None
+
+
 class Linearization(Protocol):
     """The constraints at one point."""
 
@@ -48,7 +56,7 @@ class Linearization(Protocol):
 
 
 class Program(Protocol):
-    """A convex program with a known way to turn any point into a feasible one."""
+    """A convex program, scaled so that its points, values and constraints are of order 1."""
 
     @property
     def start(self) -> Vector:
@@ -56,6 +64,21 @@ class Program(Protocol):
 
     @property
     def limits(self) -> Vector: ...
+
+    @property
+    def room(self) -> Vector:
+        """About the most slack that each constraint could have. An equation has none."""
+
+    @property
+    def allowance(self) -> float:
+        """The excess that is put down to rounding."""
+
+    @property
+    def domain(self) -> Domain: ...
+
+    @property
+    def needs_interior(self) -> bool:
+        """Whether `restore` depends on having been given a point with room to spare."""
 
     @property
     def quadratic(self) -> bool:
@@ -70,8 +93,11 @@ class Program(Protocol):
 
     def linearize(self, x: Vector) -> Linearization: ...
 
-    def restore(self, x: Vector) -> Vector:
-        """A feasible point, which is close to ``x`` when ``x`` is nearly feasible."""
+    def least(self, slope: Vector) -> float:
+        """The minimum of ``slope @ x`` over the domain."""
+
+    def restore(self, x: Vector) -> Vector | None:
+        """A feasible point, if one is known, which is close to ``x`` when that is nearly so."""
 
     def bound(self, cut: Cut) -> tuple[float, Vector]:
         """A proven lower bound on the optimum, and the prices behind it.
@@ -85,8 +111,11 @@ class SeparableProgram(Program, Protocol):
     """A program whose objective is a sum over coordinates."""
 
     @property
-    def scale(self) -> Vector:
-        """The constraints are linear wherever ``x / scale`` keeps its order within each block."""
+    def ordered(self) -> bool:
+        """Whether constraints are linear wherever ``x / scale`` keeps its order in each block."""
+
+    @property
+    def scale(self) -> Vector: ...
 
     @property
     def blocks(self) -> Indices: ...
@@ -124,7 +153,7 @@ class Stop:
     progress: bool = False
 
     def proven(self, loss: float, lower_bound: float) -> bool:
-        return loss - lower_bound <= self.tol * loss + self.rounding
+        return loss - lower_bound <= self.tol * abs(loss) + self.rounding < np.inf
 
 
 class Record(NamedTuple):
@@ -140,9 +169,11 @@ class Record(NamedTuple):
 class Result:
     """A feasible point, a proven bound, and the way there."""
 
-    x: Vector
+    x: Vector | None
     lower_bound: float
     prices: Vector
     status: Status
     history: list[Record]
+    refutation: Cut | None = None
+    """In place of a point: a cut that nothing in the domain meets."""
     setup_seconds: float = 0.0

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmfair_solvers.oracles import Cut, FirstOrderOracle, Program, Result, Stop, Vector
+from mmfair_solvers.interior import find_interior
+from mmfair_solvers.oracles import Cut, FirstOrderOracle, Program, Result, Vector
 from mmfair_solvers.tracker import Tracker
 
 _ROUNDING = 1e-14
@@ -40,14 +41,13 @@ def algorithm_3_1(program: Program, oracle: FirstOrderOracle, tau: float) -> Ite
 
 
 def switching_as_printed(
-    program: Program, stop: Stop, oracle: FirstOrderOracle, tau: float, *, sampled: bool
+    program: Program, tracker: Tracker, oracle: FirstOrderOracle, tau: float, *, sampled: bool
 ) -> Result:
     """Run Algorithm 3.1, and judge its average now and then.
 
     A sampled subgradient is not a cut. With ``sampled``, only the sizes of the steps are kept, as
     prices for exact tangents at the average.
     """
-    tracker = Tracker(program, stop, max_iter=20_000)
     total, count, objective_steps = np.zeros_like(program.start), 0, 0.0
     slope, offset, prices = np.zeros_like(total), 0.0, np.zeros(len(program.limits))
 
@@ -90,20 +90,23 @@ class _Averages:
         tracker.record()
 
 
-def switching(program: Program, stop: Stop) -> Result:
+def switching(program: Program, tracker: Tracker) -> Result:
     """The tuned method, which stops on a proven gap.
 
     Constraint steps are Polyak's, onto the sum of the violated tangents. Objective steps decay as
     1/k for a quadratic objective and as 1/√k otherwise, and so does the violation that is let
     pass. Later iterates weigh more in the averages.
     """
-    tracker = Tracker(program, stop, max_iter=50_000)
+    find_interior(program, tracker)
+    if tracker.x is None:
+        return tracker.result()
     x = first = program.project(program.start)
-    overshoot = np.max(program.linearize(x).excess / (program.limits + _ROUNDING))
-    slack = np.clip(overshoot, 0, 1) * program.limits / 4
-    # Without curvature to go by, steps follow the distance at stake and the gradients' size.
-    reach = float(np.linalg.norm(tracker.x - x)) or 1.0
-    squares = float(np.sum(program.subgradient(tracker.x) ** 2)) or 1.0
+    # An equation has no room, but restoring meets it, at a cost in proportion to the distance.
+    reach, squares = tracker.reach, tracker.steepness**2
+    steepest = np.inf if program.quadratic else tracker.steepness
+    room = np.where(program.room > 0, program.room, program.needs_interior * reach / 10)
+    overshoot = np.max(program.linearize(x).excess / (room + _ROUNDING))
+    slack = np.clip(overshoot, 0.1 * program.needs_interior, 1) * room / 4
     sums, feasible_steps, due = _Averages(program), 1, 10
     x = x if program.quadratic else tracker.x
 
@@ -117,12 +120,14 @@ def switching(program: Program, stop: Stop) -> Result:
         if (here.excess > decay * slack + _ROUNDING).any():
             violations = np.maximum(here.excess, 0)
             cut = here.cut(violations)
-            polyak = (violations @ violations) / (cut.slope @ cut.slope)
+            polyak = (violations @ violations) / (cut.slope @ cut.slope or np.inf)
             sums.cut = sums.cut.plus(cut.scaled(polyak * weight / size))
             x = program.project(x - polyak * cut.slope)
         else:
             sums.x, sums.weight = sums.x + weight * x, sums.weight + weight
             gradient = program.subgradient(x)
+            # A loss such as the log is as steep as one likes near its ends.
+            gradient = np.clip(gradient, -3 * steepest, 3 * steepest)
             x = program.project(x - size * gradient)
             reach = max(reach, float(np.linalg.norm(x - first)))
             squares, feasible_steps = squares + float(gradient @ gradient), feasible_steps + 1

@@ -10,7 +10,7 @@ from mmfair_solvers.oracles import Cut, Program, Record, Result, Status, Stop, V
 
 
 class Tracker:
-    """Holds a feasible point and a proven bound from the start, so a run can end at any step."""
+    """Holds the best feasible point and the best proven bound, so a run can end at any step."""
 
     def __init__(self, program: Program, stop: Stop, max_iter: int) -> None:
         self.program, self.stop = program, stop
@@ -19,8 +19,9 @@ class Tracker:
         self.iteration = 0
         self.status: Status = "iteration_limit"
         self.history: list[Record] = []
-        self.x, self.loss = program.start, np.inf
-        self.lower_bound, self.prices = -np.inf, np.zeros(len(program.limits))
+        self.x: Vector | None = None
+        self.loss, self.lower_bound, self.prices = np.inf, -np.inf, np.zeros(len(program.limits))
+        self.refutation: Cut | None = None
         self.offer(program.start)
         self.certify(Cut(np.zeros_like(program.start), 0.0, self.prices))
         self.record()
@@ -38,32 +39,53 @@ class Tracker:
         limit = self.stop.time_limit
         return limit is not None and perf_counter() - self.began >= limit
 
+    @property
+    def reach(self) -> float:
+        """The distance from the start to the best point: without curvature, steps go by this."""
+        return float(self.x is not None and np.linalg.norm(self.x - self.program.start)) or 1.0
+
+    @property
+    def steepness(self) -> float:
+        """The size of the objective's subgradient at the best point."""
+        return float(self.x is not None and np.linalg.norm(self.program.subgradient(self.x))) or 1.0
+
     def offer(self, x: Vector) -> None:
         """Make ``x`` feasible, and keep it if it is the best so far."""
-        x = self.program.restore(x)
-        if (loss := self.program.objective(x)) < self.loss:
-            self.x, self.loss = x, loss
+        feasible = self.program.restore(x)
+        if feasible is not None and (loss := self.program.objective(feasible)) < self.loss:
+            self.x, self.loss = feasible, loss
 
     def certify(self, cut: Cut) -> None:
         """Keep the bound that ``cut`` proves if it is the best so far."""
-        bound, prices = self.program.bound(cut)
+        self.prove(*self.program.bound(cut))
+
+    def prove(self, bound: float, prices: Vector) -> None:
         if bound > self.lower_bound:
             self.lower_bound, self.prices = bound, prices
+
+    def refute(self, cut: Cut) -> bool:
+        """Whether no point of the domain meets ``cut``, by more than rounding. If so, keep it."""
+        total = cut.prices.sum()
+        if self.x is None and total > 0:
+            cut = cut.scaled(1 / total)
+            if self.program.least(cut.slope) - cut.offset > self.program.allowance:
+                self.refutation = cut
+        return self.refutation is not None
 
     def record(self) -> None:
         seconds = perf_counter() - self.began
         self.history.append(Record(self.iteration, seconds, self.loss, self.lower_bound))
 
     def steps(self, label: str) -> Iterator[int]:
-        """Count from 1 until the gap is proven or a limit is reached."""
-        shown = "{desc}: step {n:,}{postfix} [{elapsed}]"
+        """Count from 1 until the gap is proven, the program is refuted, or a limit is reached."""
+        shown, before = "{desc}: step {n:,}{postfix} [{elapsed}]", self.iteration
         with tqdm(desc=label, bar_format=shown, leave=False, disable=not self.stop.progress) as bar:
-            while self.iteration < self.max_iter and not self.proven:
+            while self.iteration < self.max_iter and not self.proven and self.refutation is None:
                 if self.out_of_time:
                     self.status = "time_limit"
                     return
                 self.iteration += 1
-                yield self.iteration
+                yield self.iteration - before
                 if self.stop.progress:
                     aim = f"within {self.gap:.2%} of the best, aiming for {self.stop.tol:.2%}"
                     bar.set_postfix_str(aim, refresh=False)
@@ -71,4 +93,5 @@ class Tracker:
 
     def result(self) -> Result:
         status = "optimal" if self.proven else self.status
-        return Result(self.x, self.lower_bound, self.prices, status, self.history)
+        self.record()
+        return Result(self.x, self.lower_bound, self.prices, status, self.history, self.refutation)

@@ -186,6 +186,6 @@ def test_unnamed_workers_who_answer_the_same_pairs_bring_a_warning(n):
 def test_ratings_that_touch_few_people_are_not_taken_as_uniform_in_silence():
     sets = mf.Comparisons.from_groups({"all": np.ones(7000)})
     few = simulate_ratings(lambda i, j: 0.1 + 0 * i, 2000, n=200, random_state=0)
-    with pytest.warns(UserWarning, match="Pairs repeat|touch only 200") as caught:
+    with pytest.warns(UserWarning, match="repeat far more|touch only 200") as caught:
         mf.Distances.from_ratings(sets, few)
     assert any("touch only 200" in str(warning.message) for warning in caught)

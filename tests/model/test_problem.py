@@ -5,6 +5,7 @@ import pytest
 
 import mmfair as mf
 from mmfair.model.losses import LOSSES
+from mmfair.solving.separable import prox, respond
 from tests import brute
 
 
@@ -18,18 +19,18 @@ def test_free_scores_outside_the_bounds_are_a_violation():
     assert brute.pair_problem().evaluate([1.2, 1.2]).violation == pytest.approx(0.2)
 
 
-@pytest.mark.parametrize("name", LOSSES)
-def test_a_losses_forms_agree_with_a_search_over_a_grid(name):
-    loss, y, grid = LOSSES[name]((0, 1)), np.array([0.0, 1.0]), np.linspace(0, 1, 1001)[:, None]
+@pytest.mark.parametrize(
+    "loss", [*(make((0, 1)) for make in LOSSES.values()), mf.Huber(0.2)], ids=str
+)
+def test_a_losses_forms_agree_with_a_search_over_a_grid(loss):
+    y, grid = np.array([0.0, 1.0]), np.linspace(0, 1, 10_001)[:, None]
     f, values = np.array([0.3, 0.6]), loss.value(grid, y)
-    assert loss.expression(cp.Constant(f), y, np.full(2, 0.5)).value == pytest.approx(
-        loss.value(f, y).mean()
-    )
+    assert loss.expression(cp.Constant(f), y).value == pytest.approx(loss.value(f, y))
     assert np.all(values >= loss.value(f, y) + loss.subgradient(f, y) * (grid - f) - 1e-12)
     for u in np.random.default_rng(0).normal(0, 2, size=(20, 2)):
-        assert loss.conjugate(u, y, (0, 1)) == pytest.approx((u * grid - values).max(0), abs=1e-6)
+        assert respond(loss, u, y, (0, 1))[1] == pytest.approx((u * grid + values).min(0), abs=1e-6)
     nearest = grid[(values + (grid - f) ** 2 / 0.2).argmin(0), 0]
-    assert loss.prox(f, y, 0.1) == pytest.approx(nearest, abs=1e-3)
+    assert prox(loss, f, y, 0.1, (0, 1)) == pytest.approx(nearest, abs=1e-3)
 
 
 def test_a_hundred_people_make_five_constraint_objects():

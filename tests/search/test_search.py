@@ -145,3 +145,17 @@ def test_findings_are_confirmed_on_pairs_that_the_learner_never_saw(monkeypatch)
     unseen = ratings[~ratings["left"].isin(learned[0].ravel())]
     assert (len(unseen), row["pairs_checked"]) == (150, 150)
     assert row["distance"] == pytest.approx(unseen["distance"].mean(), rel=1e-12)
+
+
+def test_a_linear_model_is_repaired_against_what_a_search_finds():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"town": rng.integers(2, size=300), "debt": rng.random(300)})
+    labels = 0.2 + 0.3 * people["town"] + 0.3 * people["debt"]
+    similarity = mf.Metric([[1.0]], ["debt"], lipschitz=0.3)
+    repair = mf.search_repair(
+        labels, people, similarity, 0.02, hypothesis=mf.Linear(people), tol=1e-2
+    )
+    assert (repair.status, repair.rounds[0].found) == ("none found", True)
+    assert repair.scores == pytest.approx(people @ repair.solution.coef + repair.solution.intercept)
+    assert repair.solution.coef[0] < 0.12
+    assert repair.solution.coef[1] > 0.15

@@ -7,8 +7,9 @@ import pytest
 
 import mmfair as mf
 from mmfair.solving.free_program import FreeProgram
-from mmfair.solving.presolve import Coarsener
+from mmfair.solving.presolve import Presolve
 from mmfair_solvers.cuts import CutPool, DenseCutPool
+from mmfair_solvers.oracles import Domain
 from mmfair_solvers.polish import polish
 from mmfair_solvers.switching import algorithm_3_1
 from tests import brute
@@ -31,15 +32,18 @@ def test_algorithm_3_1_takes_the_printed_steps():
 
 @pytest.mark.parametrize("kind", [CutPool, DenseCutPool])
 @pytest.mark.parametrize("cuts", [3, 25])
-def test_projection_onto_cuts_agrees_with_cvxpy(kind, cuts):
+@pytest.mark.parametrize("box", [None, 0.5])
+def test_projection_onto_cuts_agrees_with_cvxpy(kind, cuts, box):
     rng = np.random.default_rng(0)
     A, b, x = rng.normal(size=(cuts, 8)), rng.random(cuts), 3 * rng.normal(size=8)
-    pool, z = kind(8, cuts), cp.Variable(8)
+    pool, z = kind(Domain(8, box and (np.full(8, -box), np.full(8, box))), cuts), cp.Variable(8)
     pool.add(A, b, np.arange(cuts))
     for _ in range(10):  # the sparse pool gets there from its last weights
         projected = pool.project(x)
     inside = A @ z <= b
-    cp.Problem(cp.Minimize(cp.sum_squares(z - x) / 2), [inside]).solve(solver="CLARABEL")
+    cp.Problem(cp.Minimize(cp.sum_squares(z - x) / 2), [inside, cp.abs(z) <= (box or 99)]).solve(
+        solver="CLARABEL"
+    )
     assert projected == pytest.approx(z.value, abs=1e-4)
     assert pool.combined().prices == pytest.approx(inside.dual_value, abs=1e-3)
 
@@ -51,8 +55,8 @@ def test_the_polish_finds_the_optimum_from_its_order_alone():
     problem = mf.Problem(
         y, [mf.Multifair(mf.Comparisons.from_groups(groups), mf.Distances.known([0.02]), 0)]
     )
-    points = Coarsener(problem).points(None)
+    points = Presolve(problem).points(None)
     program = FreeProgram(points.problem, points.links)
     polished = polish(program, program.start / 2, program.start, np.ones(1))
     best = brute.Case(problem, brute.list_pairs(groups), [0.02]).optimum()
-    assert program.objective(polished) * points.unit**2 == pytest.approx(best, rel=1e-5)
+    assert program.objective(polished) * points.loss_unit == pytest.approx(best, rel=1e-5)

@@ -93,7 +93,7 @@ def eighty_people(kind, loss, linear):
         for kind in ("metric", "strong", "multi")
         for linear in (False, True)
         for solver, tol in [("cvxpy", 1e-4), ("switching", 2e-2), ("cutting-plane", 1e-2)]
-        if (kind != "multi" or linear) and not (linear and solver == "cutting-plane")
+        if kind != "multi" or linear
     ],
 )
 def test_every_hypothesis_and_constraint_reaches_the_optimum(kind, linear, solver, tol, loss):

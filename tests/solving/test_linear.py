@@ -5,6 +5,7 @@ import mmfair as mf
 from mmfair.solving import coefficient_program
 from mmfair.solving.coefficient_program import CoefficientProgram
 from mmfair.solving.first_order import SampledOracle
+from mmfair.solving.presolve import Presolve
 from tests import brute
 
 BY_SOLVER = pytest.mark.parametrize("solver", ["cvxpy", "switching"])
@@ -59,7 +60,7 @@ def test_a_limit_of_zero_removes_only_the_directions_that_break_it():
 
 def test_sampled_subgradients_average_to_the_exact_ones():
     problem = linear_case(features())[1]
-    program = CoefficientProgram(problem, problem.hypothesis)
+    program = CoefficientProgram(Presolve(problem), problem.hypothesis)
     oracle, x = SampledOracle(program, np.random.default_rng(0)), program.start * 0.5
     exact = program.linearize(x)
     assert oracle.excess(x) == pytest.approx(exact.excess, abs=0.05)

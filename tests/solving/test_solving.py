@@ -196,9 +196,6 @@ def test_auto_says_what_it_picked():
     assert mf.solve(brute.column_problem(300)[0]).solver == "cutting-plane"
 
 
-LINE = mf.Linear([[0.0], [1.0]])
-
-
 @pytest.mark.parametrize(
     ("problem", "options", "message"),
     [
@@ -207,7 +204,6 @@ LINE = mf.Linear([[0.0], [1.0]])
         (brute.pair_problem(), {"backend": "MOSEK"}, "not supported.*CLARABEL"),
         (brute.pair_problem(tau=0), {"variant": "paper"}, "tau"),
         (brute.pair_problem(), {"variant": "stochastic"}, "Linear"),
-        (brute.pair_problem(hypothesis=LINE), {"solver": "cutting-plane"}, '"switching"'),
     ],
 )
 def test_a_refusal_names_what_would_work(problem, options, message):

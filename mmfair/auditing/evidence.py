@@ -1,0 +1,68 @@
+"""What an audit reads from each kind of fairness constraint."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mmfair.core.checks import Indices, Mask, Vector
+from mmfair.model.fairness import Multifair, OnPairs
+
+Fair = Multifair | OnPairs
+
+
+class Listed(NamedTuple):
+    """A set's pairs as (person, whom they are compared with), and the gap allowed, if known."""
+
+    name: str
+    pairs: Indices
+    allowed: Vector | None
+
+    def both_ways(self) -> "Listed":
+        allowed = None if self.allowed is None else np.tile(self.allowed, 2)
+        pairs, first = np.unique(np.r_[self.pairs, self.pairs[:, ::-1]], axis=0, return_index=True)
+        return Listed(self.name, pairs, None if allowed is None else allowed[first])
+
+
+def figures(fair: Fair, scores: Vector) -> pd.DataFrame:
+    """The audit's rows, with blank verdicts. The limits are the same whatever a repair enforces."""
+    gap = fair.value(scores)
+    if isinstance(fair, Multifair):
+        known, sets = fair.distances, fair.sets
+        limit, upper, lean = (
+            known.lower + fair.tau,
+            known.upper + fair.tau,
+            sets.family.leans(scores),
+        )
+        facts = {"distance": known.estimate, "pairs": sets.sizes, "share": sets.shares}
+        if known.counts is not None:
+            facts |= {"ratings": known.counts, "scarce": np.asarray(known.scarce)}
+    else:
+        _, D, W, _ = fair.pairwise(len(scores))
+        limit, upper, lean = fair.limits, fair.limits, W @ (D @ scores)
+        facts = {"pairs": np.diff(W.indptr).astype(float)}
+    limits = {"gap": gap, "limit": limit, "upper_limit": upper, "excess": gap - limit}
+    return pd.DataFrame(limits | {"verdict": ""} | facts | {"lean": lean})
+
+
+def marked_down(fair: Fair, scores: Vector, group: Mask) -> Callable[[float], Vector]:
+    """The gaps of ``scores - s * group``, as a function of ``s``."""
+    if isinstance(fair, Multifair):
+        return fair.sets.family.marked_down(scores, group)
+    return lambda s: fair.value(scores - s * group)
+
+
+def listed(fair: Fair, rows: Indices) -> Iterator[Listed]:
+    """The pairs of those of these rows that list them."""
+    if not isinstance(fair, Multifair):
+        own = rows if fair.epsilon is None else slice(None)
+        if len(rows):
+            yield Listed("listed pairs", fair.pairs[own], fair.pair_distances[own]).both_ways()
+        return
+    family, measured, names = fair.sets.family, fair.distances.measured, fair.names
+    for row in rows:
+        if (pairs := family.ordered_pairs(row)) is not None:
+            allowed = measured.allowed(pairs) if measured and measured.family is family else None
+            one, sides = Listed(names[row], pairs, allowed), family.sides(row)
+            yield one if sides and sides.counterparts else one.both_ways()
