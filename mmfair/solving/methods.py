@@ -51,7 +51,11 @@ class Method:
             if solver == "cvxpy":
                 fallback = cls("cutting-plane", None, "tuned", len(problem.targets), seed)
         if backend is not None and solver != "cvxpy":
-            raise InputError(f'is for the solver "cvxpy", not "{solver}".', argument="backend")
+            raise InputError(
+                f'is no option of "{solver}".',
+                argument="backend",
+                remedy="It is for $solver cvxpy.",
+            )
         if variant is not None and solver != "switching":
             raise ValueError(f'variant is for solver="switching", not "{solver}".')
         variant = variant or "tuned"

@@ -132,7 +132,7 @@ def test_a_solve_with_neither_scores_nor_a_proof_says_so():
     problem, _ = brute.column_problem(200)
     hard = mf.Problem(problem.targets, [*problem.constraints, mf.MoveLimit(0.11, 0.11)])
     with pytest.raises(mf.SolveError, match="neither"):
-        mf.solve(hard, max_iter=1)
+        mf.solve(hard, time_limit=1e-9)
 
 
 @pytest.mark.parametrize("loss", ["squared", "log", mf.Huber(0.02)], ids=str)
