@@ -7,7 +7,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from common import data_folder, standard_problem, timed
+from common import SIMILAR_ON, data_folder, standard_problem, timed
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -27,6 +27,15 @@ def new_people(data):
     million = people.sample(10**6, replace=True, random_state=0)
     sort, _ = timed(lambda: np.argsort(million["score"].to_numpy()), 3)
     report("predict, 1,000,000 rows", timed(lambda: repair.predict(million), 3)[0], sort, "a sort")
+
+    people = pd.read_csv(data / "credit_marked_down.csv.gz", index_col="ID")
+    metric = mf.Metric(np.diag(1 / people[SIMILAR_ON].var()), SIMILAR_ON)
+    rule = mf.Counterparts(["SEX", "EDUCATION"], SIMILAR_ON)
+    lift = mf.MultifairRepair(rule, metric, 0.01, "marked", max_down=0).fit(people[::2])
+    million = people[1::2].sample(10**6, replace=True, random_state=0)
+    seconds, scores = timed(lambda: lift.predict(million), 3)
+    left = (million["blind"] - scores)[million["SEX"] == "female"].mean()
+    report(f"the same by averages, leaving a markdown of {left:.3f}", seconds, sort, "a sort")
 
 
 def classifier(data):

@@ -7,7 +7,7 @@ from importlib import import_module
 from types import ModuleType
 
 from mmfair import datasets
-from mmfair.auditing import Audit, audit
+from mmfair.auditing import Audit, audit, explain, harms, impact
 from mmfair.comparisons import Comparisons, Counterparts, Neighbours, Subgroups
 from mmfair.core.errors import (
     FewRatingsWarning,
@@ -80,7 +80,10 @@ __all__ = [
     "compare_solvers",
     "datasets",
     "empirical_lipschitz",
+    "explain",
     "fit_lipschitz",
+    "harms",
+    "impact",
     "load",
     "plan_ratings",
     "plan_triplets",

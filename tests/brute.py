@@ -1,6 +1,7 @@
 """Random instances, and a pairwise model written from the definitions alone."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations_with_replacement, permutations
@@ -165,11 +166,14 @@ class Mixture:
         """The least loss with every limit raised by ``slack``, or infinity."""
         model, self.slack.value = self.model, slack
         with warnings.catch_warnings(action="ignore"):
-            try:
-                model.solve(solver="CLARABEL")
-            except cp.SolverError:
-                return np.nan
-        return model.value / 100 if model.status in ("optimal", "infeasible") else np.nan
+            for accuracy in 1e-11, 1e-8:  # with no interior, 1e-8 can leave the value 1e-7 too low
+                with suppress(cp.SolverError):
+                    model.solve(
+                        "CLARABEL", tol_feas=accuracy, tol_gap_rel=accuracy, tol_gap_abs=accuracy
+                    )
+                    if model.status in ("optimal", "infeasible"):
+                        return model.value / 100
+        return np.nan
 
     def excess(self, scores):
         return max(np.max(excess(cp.Constant(scores)).value) for excess in self.excesses)

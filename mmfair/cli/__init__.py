@@ -7,12 +7,13 @@ from typing import Any
 
 import click
 
+from mmfair.cli.apply import apply
 from mmfair.cli.audit import audit
 from mmfair.cli.compare import compare
 from mmfair.cli.demo import demo
 from mmfair.cli.panel import ask, learn_metric
 from mmfair.cli.printing import BadInput, say
-from mmfair.cli.repair import apply, repair
+from mmfair.cli.repair import explain_person, repair
 from mmfair.core.errors import Explained
 
 # Status 1 means that a set failed, and Python and click would both end with it on their own.
@@ -20,7 +21,8 @@ _BAD_INPUT, _CRASH, _INTERRUPTED, _PIPE_CLOSED = 2, 70, 130, 141
 
 # The library's arguments, as a user of the commands knows them.
 _SAME_NAME = (
-    "backend confidence depth enforce lipschitz max_distance rank solver solvers tau time_limit tol"
+    "backend confidence depth enforce keep_unplaced lipschitz max_down max_up threshold "
+    "max_distance rank solver solvers tau time_limit tol"
 )
 _FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()} | {
     "pilot": "--ratings",
@@ -64,7 +66,7 @@ class _Main(click.Group):
 
 @click.group(
     cls=_Main,
-    commands=[demo, audit, repair, apply, ask, learn_metric, compare],
+    commands=[demo, audit, repair, explain_person, apply, ask, learn_metric, compare],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="mmfair", message="mmfair %(version)s")

@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 import mmfair as mf
-from mmfair.cli import options
+from mmfair.cli import options, records
 from mmfair.cli.case import Case, read_case
 from mmfair.cli.printing import counted, legend, say, show
-from mmfair.cli.results import MOST_ROWS, STATUS, show_audit, show_worst_people
+from mmfair.cli.results import MOST_ROWS, STATUS, show_audit, show_impact, show_worst_people
 from mmfair.cli.table import header_key
 from mmfair.cli.writing import FAIR_SCORE, write_page, write_sheet
 from mmfair.search.finding import Findings
@@ -21,8 +21,16 @@ from mmfair.search.finding import Findings
 @options.names("--search-on", "Search these columns only.  [default: all but --id and --score]")
 @click.option("--out", type=options.OUTPUT, help="Write a table of every set's figures.")
 @options.report
+@options.outcomes
 def audit(
-    search: bool, search_on: list[str], out: Path | None, report: Path | None, **shared: Any
+    search: bool,
+    search_on: list[str],
+    out: Path | None,
+    report: Path | None,
+    label: str | None,
+    threshold: float | None,
+    json_: Path | None,
+    **shared: Any,
 ) -> None:
     """Say which comparison sets are treated unfairly.
 
@@ -32,7 +40,10 @@ def audit(
     case = read_case(**shared)
     case.table.require(search_on, "Check --search-on.")
     found = mf.audit(case.scores, [case.fair], bounds=case.bounds)
-    show_audit(found, case.fair)
+    review = case.review(found, case.table.outcomes(label), threshold)
+    show_audit(found)
+    if label or threshold is not None:
+        show_impact(review.impact)
     if found.verdict == "fail" and isinstance(case.rule, mf.Counterparts):
         show_worst_people(found, case.people.index)
     searched = _search(case, search_on) if search or search_on else None
@@ -43,9 +54,13 @@ def audit(
         say(f"Wrote {out}, with a row for every set.")
     if report:
         write_page(
-            report, found, f"Audit of {case.score} in {case.table.path.name}", case.notes, searched
+            report, review, f"Audit of {case.score} in {case.table.path.name}", case.notes, searched
         )
-    click.get_current_context().exit(STATUS["fail" if searched else found.verdict])
+    verdict = "fail" if searched else found.verdict
+    if json_:
+        sets = records.rows(None if searched is None else searched.to_frame())
+        records.write_json(json_, records.of_review(review) | {"verdict": verdict, "search": sets})
+    click.get_current_context().exit(STATUS[verdict])
 
 
 def _search(case: Case, names: list[str]) -> Findings:

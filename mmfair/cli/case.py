@@ -7,13 +7,16 @@ from typing import Any
 
 import click
 import pandas as pd
+from numpy.typing import ArrayLike
 
 import mmfair as mf
+from mmfair.auditing.review import Review
+from mmfair.cli import records
 from mmfair.cli.answers import People, read_ratings
 from mmfair.cli.printing import BadInput, counted, say
 from mmfair.cli.sets import Rule, SetFlags, make_sets
 from mmfair.cli.table import Table
-from mmfair.core.checks import Vector
+from mmfair.core.checks import Vector, as_number
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +39,19 @@ class Case:
     def scores(self) -> Vector:
         return self.people[self.score].to_numpy(dtype=float)
 
-    def problem(self, loss: str) -> mf.Problem:
+    def review(
+        self, result: mf.Audit | mf.Solution, labels: ArrayLike | None, threshold: float | None
+    ) -> Review:
+        checked = None if threshold is None else as_number(threshold, "threshold", *self.bounds)
+        return Review(result, labels, checked, records.settings(), records.inputs(), self.bounds)
+
+    def problem(
+        self, loss: str, terms: Sequence[mf.Constraint] = (), weights: Vector | None = None
+    ) -> mf.Problem:
         if loss == "hinge":
             problem = "is neither of the two --bounds, as --loss hinge needs. Use --loss squared."
             self.table.refuse(~self.people[self.score].isin(self.bounds), self.score, problem)
-        return mf.Problem(self.scores, [self.fair], loss, self.bounds)
+        return mf.Problem(self.scores, terms or [self.fair], loss, self.bounds, weights=weights)
 
 
 def read_case(

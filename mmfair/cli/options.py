@@ -175,13 +175,19 @@ case = together(
 )
 loss = click.option(
     "--loss",
-    type=click.Choice(["squared", "absolute", "hinge"]),
+    type=click.Choice(["squared", "absolute", "hinge", "log"]),
     default="squared",
-    help="How change is measured. Absolute moves fewer people, further. Hinge is for 0/1 scores.",
+    help="How change is measured. Absolute moves fewer people, further. Hinge is for 0/1 scores, "
+    "and log for probabilities.",
 )
 report = click.option(
     "--report",
     type=File(".html", ".htm", written=True),
     metavar="FILE.html",
     help="Write a page for reviewers, with every set.",
+)
+outcomes = together(
+    click.option("--label", metavar="COLUMN", help="The outcome, 0 or 1, to measure accuracy by."),
+    click.option("--threshold", type=float, metavar="T", help="The least score that is approved."),
+    click.option("--json", "json_", type=OUTPUT, metavar="FILE", help="Write the results as JSON."),
 )

@@ -6,11 +6,19 @@ from numpy.typing import ArrayLike
 
 import mmfair as mf
 from mmfair.auditing import words
+from mmfair.auditing.review import Review
 from mmfair.cli.printing import counted, explain, figure, legend, say, show, warn
 from mmfair.core.checks import Vector
 
 MOST_ROWS = 10
 STATUS = {"pass": 0, "empty": 3, "fail": 1, "undecided": 3}
+
+HEADLINE_FIGURES = [
+    ("mean", "mean score", "#.3g"),
+    ("approved", "approved", ".1%"),
+    ("auc", "AUC", ".3f"),
+    ("error_rate", "errors", ".1%"),
+]
 
 _GAP = "the mean difference between the two scores of a pair"
 
@@ -35,7 +43,8 @@ def _rest(shown: int, total: int) -> None:
         say(f"  These are the worst {shown} of {total:,} sets. --report shows more.", "")
 
 
-def show_audit(audit: mf.Audit, fair: mf.Multifair) -> None:
+def show_audit(audit: mf.Audit) -> None:
+    fair = next(c for c in audit.constraints if isinstance(c, mf.Multifair))
     say("", f"Audit: {tally(audit)}.", *audit.findings())
     worst = audit.worst(MOST_ROWS).rename(columns={"upper_limit": "fails above"})
     worst.loc[worst["verdict"] == "empty", ["gap", "lean", "limit", "fails above"]] = np.nan
@@ -77,13 +86,21 @@ def show_worst_people(audit: mf.Audit, ids: pd.Index) -> None:
     show(table.set_axis(pd.Index(ids[worst.index], name="id")))
 
 
-def show_repair(solution: mf.Solution, fair: mf.Multifair) -> None:
+def show_repair(review: Review, fair: mf.Multifair) -> None:
+    solution, before, after = review.solution, review.before, review.final
+    assert solution is not None
     problem = solution.problem
-    before = mf.audit(problem.targets, [fair], bounds=problem.bounds)
-    after = mf.audit(solution.scores, [fair], bounds=problem.bounds)
+    for harm in review.harms:
+        warn(f"{harm.headline} {harm.detail}")
     say("", f"Before: {tally(before)}.", *before.findings(), f"After:  {tally(after)}.")
-    if before.passed:
-        say("Every set was within its limit already, so no score changed.")
+    if not review.changed:
+        why = (
+            "Every set was within its limit"
+            if before.passed
+            else "No set was over the enforced limit"
+        )
+        say(f"{why} already, so no score changed.")
+        show_impact(review.impact)
         show_blind_spots(after)
         return
     worst = before.worst(MOST_ROWS).query("verdict != 'empty'")
@@ -93,6 +110,7 @@ def show_repair(solution: mf.Solution, fair: mf.Multifair) -> None:
     legend(_meanings(fair))
     say("")
     show_moves(problem.targets, solution.scores)
+    show_impact(review.impact)
     solver = solution.solver + (f" ({solution.backend})" if solution.backend else "")
     explain(
         f"The total change, as mean {problem.loss} loss, is {solution.loss:.4g}. It is proven that "
@@ -101,6 +119,20 @@ def show_repair(solution: mf.Solution, fair: mf.Multifair) -> None:
     )
     say(f'The {solver} solver took {solution.seconds:.2f} s, with status "{solution.status}".')
     show_blind_spots(after)
+
+
+def show_impact(impact: pd.DataFrame) -> None:
+    """The main figures, each as "before -> after" where there are both."""
+    table, shown = impact.head(2 * MOST_ROWS + 1), {}
+    for name, title, style in HEADLINE_FIGURES:
+        if len((stages := table.filter(regex=f"^{name}_(before|after)$")).columns):
+            cells = stages.map(
+                lambda value, style=style: "-" if pd.isna(value) else format(value, style)
+            )
+            shown[title] = cells.agg(" -> ".join, axis=1)
+    show(table[["people"]].assign(**shown).join(table.filter(["gained", "lost"])))
+    if len(table) < len(impact):
+        say(f"  These are {len(table) - 1} of {len(impact) - 1:,} groups. --json has them all.", "")
 
 
 def show_held_out(audit: mf.Audit) -> None:

@@ -59,6 +59,11 @@ class Table:
     def names(self) -> list[str]:
         return [_tidy(name) for name in self.header if name.strip()]
 
+    @property
+    def rows(self) -> pd.Index:
+        """The number that a spreadsheet shows for each row."""
+        return self.texts.index
+
     def __len__(self) -> int:
         return len(self.texts)
 
@@ -105,7 +110,7 @@ class Table:
 
     def numbers(self, name: str, *, blanks: bool = False) -> pd.Series:
         """A column of finite numbers, with NaN for blank cells if they are allowed."""
-        numbers = self._parsed(name)
+        numbers = self.parsed(name)
         if numbers.isna().any():
             bad = numbers.isna() & ((self.text(name) != "") | (not blanks))
             remedy = "leave the cell blank" if blanks else "delete the row"
@@ -113,6 +118,16 @@ class Table:
                 remedy = "code a category as 0/1 columns"
             self.refuse(bad, name, f"is not a number. Give a plain number, or {remedy}.")
         return numbers
+
+    def outcomes(self, name: str | None) -> np.ndarray | None:
+        """A column of 0 and 1, which may be spelled false and true, or no and yes."""
+        if name is None:
+            return None
+        self.require([name], "Check --label.")
+        words = self.text(name).str.casefold().map({"false": 0, "no": 0, "true": 1, "yes": 1})
+        outcomes = self.parsed(name).fillna(words.astype(float))
+        self.refuse(~outcomes.isin([0, 1]), name, "is no outcome. Give 0 or 1 for everyone.")
+        return outcomes.to_numpy()
 
     def features(self, names: Iterable[str]) -> pd.DataFrame:
         return pd.DataFrame({name: self.numbers(name) for name in names}, self.texts.index)
@@ -130,7 +145,7 @@ class Table:
         """
         texts = self.text(name)
         distinct = texts[texts != ""].drop_duplicates()
-        numbers = self._parsed(name).mask(texts.isin(distinct[distinct.map(is_code).astype(bool)]))
+        numbers = self.parsed(name).mask(texts.isin(distinct[distinct.map(is_code).astype(bool)]))
         words = distinct[numbers[distinct.index].isna()]
         if words.empty:
             return numbers
@@ -159,7 +174,7 @@ class Table:
         usual = "," if self.style.delimiter == ";" else "."
         return next(iter(self._marks)) if len(self._marks) == 1 else usual
 
-    def _parsed(self, name: str) -> pd.Series:
+    def parsed(self, name: str) -> pd.Series:
         """NaN for anything but a number. 1,234 is read only if other cells show what it means."""
         texts = self.text(name)
         codes, distinct = pd.factorize(texts.to_numpy())

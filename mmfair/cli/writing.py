@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import pandas as pd
 
 import mmfair as mf
+from mmfair.auditing.review import Review
 from mmfair.cli.numbers import MARKS, parse
 from mmfair.cli.printing import BadInput, say
 from mmfair.cli.table import Style, Table
@@ -57,7 +58,10 @@ def check_room_for_scores(table: Table) -> None:
 def write_scores(path: Path, table: Table, scores: Vector) -> None:
     """The input's rows and cells as they were, and one new column."""
     cells = table.values.itertuples(index=False, name=None)
-    rows = ((*row, score) for row, score in zip(cells, scores.tolist(), strict=True))
+    rows = (
+        (*row, score if score == score else "")
+        for row, score in zip(cells, scores.tolist(), strict=True)
+    )
     _write(path, chain([[*table.header, FAIR_SCORE]], rows), table.style, table.decimal)
 
 
@@ -81,15 +85,15 @@ def write_model(path: Path, model: mf.MultifairRepair | mf.TripletMetric) -> Non
 
 def write_page(
     path: Path,
-    result: mf.Audit | mf.Solution,
+    review: Review,
     title: str,
     notes: list[str],
     search: Findings | None = None,
 ) -> None:
-    from mmfair.report import write_report  # loads matplotlib
+    from mmfair.report.page import render  # loads matplotlib
 
     with whole(path) as draft:
-        write_report(draft, result, title=title, notes=notes, search=search)
+        draft.write_text(render(review, title, notes, search), "utf-8", "replace")
     say(f"Wrote {path}. Open it in a browser.")
 
 

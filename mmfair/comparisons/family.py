@@ -120,12 +120,14 @@ class Stacked:
     def slopes(self, rows: Indices) -> Matrix | sparse.csr_array:
         order = np.argsort(rows)
         rising = rows[order]
-        tables = [p.slopes(rising[(a <= rising) & (rising < b)] - a) for p, a, b in self._spans()]
-        if all(map(sparse.issparse, tables)):
+        own = [(p, rising[(a <= rising) & (rising < b)] - a) for p, a, b in self._spans()]
+        tables = [part.slopes(chosen) for part, chosen in own if len(chosen)]
+        dense = sum(len(table) for table in tables if isinstance(table, np.ndarray))
+        if 2 * dense <= len(rows):
+            tables = [sparse.csr_array(table) for table in [np.zeros((0, self.n)), *tables]]
             return sparse.vstack(tables, "csr")[np.argsort(order)]
-        return np.vstack([t if isinstance(t, np.ndarray) else t.toarray() for t in tables])[
-            np.argsort(order)
-        ]
+        arrays = [table if isinstance(table, np.ndarray) else table.toarray() for table in tables]
+        return np.vstack(arrays)[np.argsort(order)]
 
     def slope(self, weights: Vector) -> Vector:
         slopes = (part.slope(weights[start:end]) for part, start, end in self._spans())

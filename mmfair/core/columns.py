@@ -98,6 +98,21 @@ class Coding:
         scale = float((known / span).std()) * span if span else 1.0
         return cls(name, [BLANK] * (len(known) < len(numbers)), float(known.mean()), scale)
 
+    @staticmethod
+    def suits(column: pd.Series) -> bool:
+        return holds_numbers(_dates_as_days(column)) or column.nunique() < _MOST_LEVELS
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) + (self.centre is not None)
+
+    def unreadable(self, people: pd.DataFrame) -> Mask:
+        """Where a number is not one, or is blank though none was when this was learned."""
+        if self.centre is None:
+            return np.zeros(len(people), dtype=bool)
+        numbers, other = read_numbers(_dates_as_days(people[self.column]))
+        return other if self.levels else ~np.isfinite(numbers)
+
     def apply(self, people: pd.DataFrame) -> Matrix:
         check_columns(people, "people", [self.column])
         column = _dates_as_days(people[self.column])

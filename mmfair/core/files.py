@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import file_digest
 from os import PathLike
 from pathlib import Path
 from shutil import copymode
@@ -20,3 +21,9 @@ def replacing(path: str | PathLike[str]) -> Iterator[Path]:
         if path.exists():
             copymode(path, temporary)
         temporary.replace(path)
+
+
+def digest(path: Path) -> tuple[str, str]:
+    """The file's name and SHA-256."""
+    with path.open("rb") as file:
+        return path.name, file_digest(file, "sha256").hexdigest()

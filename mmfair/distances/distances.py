@@ -51,6 +51,7 @@ class Distances:
     counts: Vector | None = None
     scarce: Mask | None = None
     measured: Measured | None = None
+    raters: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "estimate", frozen(np.array(self.estimate, dtype=float)))
@@ -172,6 +173,11 @@ class Distances:
             method="metric",
             measured=measured,
         )
+
+    def enforced(self, which: str) -> Vector:
+        """``lower``, ``estimate`` or ``upper``. A set with no estimate takes its upper bound."""
+        figure = getattr(self, which)
+        return np.where(np.isnan(figure), self.upper, figure)
 
     def check_names(self, names: Sequence[str]) -> None:
         """Refuse sets that these are not the distances of."""

@@ -23,7 +23,8 @@ from mmfair.core.checks import (
 )
 from mmfair.distances.similarity import Ratings
 from mmfair.estimators.binding import as_rated, bind, fix_groups, rated_people, with_margin
-from mmfair.model import Huber, Linear, Loss, Problem
+from mmfair.estimators.losses import loss_from_state, loss_to_state
+from mmfair.model import Linear, Loss, Problem
 from mmfair.solving import solve
 
 
@@ -103,8 +104,7 @@ class _MultifairLinear(BaseEstimator):
     def to_state(self) -> dict[str, Any]:
         check_is_fitted(self)
         options = {k: v for k, v in self.get_params().items() if k not in ("rule", "similarity")}
-        if isinstance(self.loss, Loss):  # a loaded model predicts without it
-            options["loss"] = vars(self.loss) if type(self.loss) is Huber else str(self.loss)
+        options["loss"] = loss_to_state(self.loss)
         return {
             "options": options | {"bounds": self._bounds},
             "columns": self._columns,
@@ -118,8 +118,7 @@ class _MultifairLinear(BaseEstimator):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         model = cls(None, None, **state["options"])
-        if isinstance(model.loss, dict):
-            model.loss = Huber(**model.loss)
+        model.loss = loss_from_state(model.loss)
         model.bounds = model._bounds = as_bounds(model.bounds)
         model._columns, model.features_ = state["columns"], state["features"]
         validate_data(model, pd.DataFrame(columns=model._columns), skip_check_array=True)

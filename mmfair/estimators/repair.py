@@ -1,7 +1,7 @@
 """A repair that is fitted once and then applied to anyone."""
 
 import warnings
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,42 +11,56 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from mmfair.auditing import Audit
-from mmfair.auditing.held_out import audit_population
-from mmfair.comparisons.subgroups import Grouping, Subgroups
-from mmfair.core.checks import (
-    Seed,
-    Vector,
-    as_bounds,
-    as_number,
-    as_vector,
-    check_columns,
-    check_within,
-    listing,
-)
-from mmfair.distances import Distances
-from mmfair.estimators.binding import bind, rated_people, with_margin
+from mmfair.comparisons import Counterparts, Subgroups
+from mmfair.comparisons.subgroups import Grouping
+from mmfair.core.checks import Mask, Seed, Vector, as_number, as_vector, check_columns, check_within
+from mmfair.core.columns import Coding, read_numbers
+from mmfair.distances.similarity import Metric
+from mmfair.estimators.average_rule import AverageRule
+from mmfair.estimators.binding import bind, fix_groups, rated_people, sets_of, with_margin
+from mmfair.estimators.fitted_repair import FittedRepair, Settings, features, mean_apart
+from mmfair.estimators.losses import loss_from_state, loss_to_state
 from mmfair.estimators.price_rule import PriceRule
-from mmfair.model import Multifair, Problem
+from mmfair.model import Loss, Multifair, Problem
+from mmfair.model.side import side_constraints
 from mmfair.solving import solve
+
+_OPTIONS = "margin", "solver", "tol", "enforce", "keep_means", "keep_unplaced", "time_limit"
 
 
 class MultifairRepair(BaseEstimator):
-    """Learn the least squared change that makes scores multifair, as a rule for anyone.
+    """Learn the least change that makes scores multifair, as a rule for anyone.
 
     A person's new score depends on their own row alone, and rises with their old one. On new
-    people the guarantee is statistical: leave a ``margin``, and `audit` held-out people.
+    people the guarantee is statistical: leave a ``margin``, and `audit` them. Limits on moves hold
+    exactly, for anyone.
 
     Parameters
     ----------
-    rule : Subgroups
+    rule : Counterparts or Subgroups
     similarity : Ratings or Metric
     tau : float
     score_column : str
     bounds : (low, high)
+    max_down, max_up : float, optional
+        As in `MoveLimit`. ``max_down=0`` lowers nobody.
+    keep_means : bool
+        Keep the mean score of each of the rule's groups, as `KeepMeans` does.
+    enforce : {"lower", "estimate", "upper"}
+        As in `Multifair`.
+    loss : str or Loss
+        As in `Problem`.
+    estimator : fitted scikit-learn model, optional
+        Its ``predict_proba(X)[:, 1]``, or else ``predict(X)``, takes the place of ``score_column``.
+        It is never fitted here, it survives ``clone``, and it is not saved.
+    keep_unplaced : bool
+        Leave unchanged, and count in a warning, the rows that `unplaced` marks. By default they are
+        refused.
     margin : float
         Fit to limits this much lower, to leave room for new people.
-    solver, tol
-        As in `solve`. The rule is only as good as the prices, so ``tol`` is tight.
+    solver, tol, time_limit
+        As in `solve`. A rule made of prices is only as good as they are, so ``tol`` is tight. Any
+        other fit, and any with side constraints, stops at 1e-3 if that is looser.
 
     Attributes
     ----------
@@ -75,121 +89,210 @@ class MultifairRepair(BaseEstimator):
         score_column: str = "score",
         *,
         bounds: tuple[float, float] = (0, 1),
+        max_down: float | None = None,
+        max_up: float | None = None,
+        keep_means: bool = False,
+        enforce: str = "lower",
+        loss: str | Loss = "squared",
+        estimator: Any = None,
+        keep_unplaced: bool = False,
         margin: float = 0.0,
         solver: str = "auto",
         tol: float = 1e-5,
+        time_limit: float | None = None,
     ) -> None:
         self.rule = rule
         self.similarity = similarity
         self.tau = tau
         self.score_column = score_column
         self.bounds = bounds
+        self.max_down = max_down
+        self.max_up = max_up
+        self.keep_means = keep_means
+        self.enforce = enforce
+        self.loss = loss
+        self.estimator = estimator
+        self.keep_unplaced = keep_unplaced
         self.margin = margin
         self.solver = solver
         self.tol = tol
+        self.time_limit = time_limit
 
     def fit(
         self, X: pd.DataFrame, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Self:
-        """Solve the program on the people ``X``, and keep its prices. ``y`` is not used."""
-        if not isinstance(self.rule, Subgroups):
+        """Solve the program on the people ``X``, and keep a rule. ``y`` is not used."""
+        rule = self.rule
+        if not isinstance(rule, Counterparts | Subgroups):
             raise TypeError(
-                f"rule must be Subgroups, not {type(self.rule).__name__}: new people can only be "
-                "placed in groups."
+                f"rule must be Counterparts or Subgroups, not {type(rule).__name__}: new people "
+                "can only be placed in groups."
             )
-        low, high = bounds = as_bounds(self.bounds)
-        scores = _scores(X, self.score_column, bounds)
-        grouping = Grouping.learn(self.rule, rated_people(self.similarity, X))
-        fair = bind(self.rule, grouping, self.similarity, X, self.tau, high - low)
-        problem = Problem(
-            scores, [with_margin(fair, self.margin)], bounds=bounds, weights=sample_weight
+        limits = {"max_down": self.max_down, "max_up": self.max_up}
+        settings = Settings.checked(self.tau, self.score_column, self.bounds, **limits)
+        (low, high), scores = settings.bounds, self._checked(self._scores(X, settings), settings)
+        rated = rated_people(self.similarity, X)
+        grouping = fix_groups(rule, rated)
+        assert isinstance(grouping, Grouping)
+        bound = bind(rule, grouping, self.similarity, X, self.tau, high - low)
+        fair = Multifair(bound.sets, bound.distances, bound.tau, enforce=self.enforce)
+        side = side_constraints(
+            self.max_down, self.max_up, fair.sets.groups if self.keep_means else {}
         )
-        self.solution_ = found = solve(problem, self.solver, self.tol)
-        prices = found.prices.to_numpy()
-        rule = PriceRule.learn(grouping.place(X), found.scores, prices, fair.sets.sizes)
-        settings = {"tau": fair.tau, "score_column": self.score_column, "bounds": bounds}
-        self._adopt(grouping, rule, fair.distances, prices, **settings)
+        problem = Problem(
+            scores,
+            [with_margin(fair, self.margin), *side],
+            self.loss,
+            (low, high),
+            weights=sample_weight,
+        )
+        priced = (
+            isinstance(rule, Subgroups)
+            and self.loss == "squared"
+            and not self.keep_means
+            and sample_weight is None
+        )
+        tol = self.tol if priced and not side else max(self.tol, 1e-3)
+        found = solve(problem, self.solver, tol, time_limit=self.time_limit)
+
+        placed, codings = grouping.place(X), []
+        mover: PriceRule | AverageRule
+        if priced:
+            mover = PriceRule.learn(
+                placed, found.scores, found.prices.to_numpy()[: len(fair.sets)], fair.sets.sizes
+            )
+        else:
+            matched = [c for c in grouping.matched_on if Coding.suits(rated[c])]
+            codings = [
+                Coding.learn(rated, c)
+                for c in dict.fromkeys([*getattr(rule, "similar_on", ()), *matched])
+            ]
+            mover = AverageRule.learn(features(placed, codings, X), scores, found.scores - scores)
+        fitted = FittedRepair(
+            rule, settings, grouping, codings, mover, fair.distances, found.prices
+        )
+        if isinstance(rule, Counterparts):
+            fitted = replace(
+                fitted,
+                apart=mean_apart(
+                    fair.sets if rated is X else sets_of(rule, grouping, rated), codings, rated
+                ),
+                metric=self.similarity if isinstance(self.similarity, Metric) else None,
+                shortfall=(
+                    fair.value(fitted.apply(X, scores)) - fair.distances.upper - fair.tau
+                ).clip(0),
+            )
+        self._adopt(fitted)
+        self.solution_ = found
         return self
 
-    def _adopt(
-        self, grouping: Grouping, rule: PriceRule, known: Distances, prices: Vector, **settings: Any
-    ) -> None:
-        """Fitted state. ``settings`` are copied so that `set_params` cannot change it."""
-        self._grouping, self._price_rule, self._distances = grouping, rule, known
-        self._settings = settings
-        names = pd.Index(known.names, name="set")
-        self.prices_ = pd.Series(prices, names, name="price")
-        self.limits_ = pd.Series(known.lower + settings["tau"], names, name="limit")
-        needed = [settings["score_column"], *grouping.columns, *grouping.matched_on]
-        self.columns_ = list(dict.fromkeys(needed))
+    def _adopt(self, fitted: FittedRepair) -> None:
+        self.fitted_, self.prices_, known = fitted, fitted.prices, fitted.distances
+        self.limits_ = pd.Series(
+            known.enforced(self.enforce) + fitted.settings.tau,
+            pd.Index(known.names, name="set"),
+            name="limit",
+        )
+        given = (
+            [fitted.settings.score_column]
+            if self.estimator is None
+            else getattr(self.estimator, "feature_names_in_", [])
+        )
+        self.columns_ = list(dict.fromkeys([*given, *fitted.columns]))
 
     def predict(self, X: pd.DataFrame) -> Vector:
-        """The repaired score of each person. A stratum that was not fitted is refused."""
+        """The repaired score of each person."""
+        return self._repaired(X)[0]
+
+    def unplaced(self, X: pd.DataFrame) -> Mask:
+        """The rows that the rule cannot repair.
+
+        Their score is missing or out of bounds, a number of theirs is unreadable, or nobody of
+        their stratum (for a rule of prices) or of their group (for a rule of averages) was fitted.
+        """
         check_is_fitted(self)
-        bounds = self._settings["bounds"]
-        scores = _scores(X, self._settings["score_column"], bounds)
-        if len(scores) == 0:
-            return np.zeros(0)
-        placed = self._grouping.place(X)
-        stratum = pd.Index(self._price_rule.strata).get_indexer(placed.strata)
-        if (stratum < 0).any():
-            unseen = [name for name, at in zip(placed.strata, stratum, strict=True) if at < 0]
-            raise ValueError(
-                f"people, row {np.argmax(stratum[placed.stratum] < 0)}: nobody with "
-                f"{listing(unseen)} was fitted, so there is nobody to compare such people with. "
-                "Fit on people who include them, or match on fewer columns."
-            )
-        if placed.unseen:
+        scores, (low, high) = (
+            read_numbers(self._scores(X, self.fitted_.settings))[0],
+            self.fitted_.settings.bounds,
+        )
+        return self.fitted_.faults(X)[0] | ~((low <= scores) & (scores <= high))
+
+    def _repaired(self, X: pd.DataFrame) -> tuple[Vector, Mask]:
+        """The new scores, and who was placed."""
+        check_is_fitted(self)
+        fitted = self.fitted_
+        given = self._scores(X, fitted.settings)
+        if not self.keep_unplaced:
+            scores = self._checked(given, fitted.settings)
+            if (error := fitted.faults(X)[1]) is not None:
+                raise error
+            return fitted.apply(X, scores) if len(X) else np.zeros(0), np.ones(len(X), dtype=bool)
+        scores, placed = read_numbers(given)[0].copy(), ~self.unplaced(X)
+        if placed.any():
+            scores[placed] = fitted.apply(X[placed], scores[placed])
+        if not placed.all():
             warnings.warn(
-                f"Nobody with {listing(placed.unseen)} was fitted. Such people are repaired by "
-                "their other groups alone. Check the spelling, or fit again.",
-                stacklevel=2,
+                f"{(~placed).sum():,} of {len(X):,} rows could not be placed, and were left "
+                "unchanged.",
+                stacklevel=3,
             )
-        return np.clip(self._price_rule.apply(scores, placed, stratum[placed.stratum]), *bounds)
+        return scores, placed
 
     def audit(self, X: pd.DataFrame, *, confidence: float = 0.95, random_state: Seed = 0) -> Audit:
-        """Repair held-out people, and judge the gaps of the population that they come from.
+        """Repair new people, and judge the result. Run it on each batch, to catch a new markdown.
 
-        The table gains ``gap_lower`` and ``gap_upper``, an approximate interval for all sets at
-        once. A set passes when ``gap_upper`` is within its limit, and fails when ``gap_lower`` is
-        above its upper limit. A set with a group of under 30 people has no useful interval.
+        With `Counterparts`, these people's own counterparts are audited. A metric measures them
+        afresh, and rated distances are scaled by how much farther apart they are. A set fails only
+        if it is worse than the rule was on the fitted people, by more than chance.
+
+        With `Subgroups`, the verdict is on the population that they come from. The table gains
+        ``gap_lower`` and ``gap_upper``, an approximate interval for all sets at once. A set passes
+        when ``gap_upper`` is within its limit, and fails when ``gap_lower`` is above its upper
+        limit. A set with a group of under 30 people has no useful interval.
         """
-        scores, tau, bounds = self.predict(X), self._settings["tau"], self._settings["bounds"]
-        if len(scores) == 0:
-            raise ValueError("people has no rows.")
+        scores, placed = self._repaired(X)
+        if not placed.any():
+            raise ValueError("people has no rows that can be audited.")
         confidence = as_number(confidence, "confidence", 0, 1, strict=True)
-        groups, rng = self._grouping, np.random.default_rng(random_state)
-        fair = Multifair(groups.bind(X), self._distances, tau)
-        return audit_population(
-            scores, fair, groups.names, groups.place(X), bounds, confidence, rng
+        return self.fitted_.audit(
+            X[placed], scores[placed], confidence, np.random.default_rng(random_state)
         )
+
+    def _scores(self, X: pd.DataFrame, settings: Settings) -> pd.Series:
+        if (model := self.estimator) is None:
+            check_columns(X, "people", [settings.score_column])
+            return X[settings.score_column].rename(f'people["{settings.score_column}"]')
+        names = list(getattr(model, "feature_names_in_", []))
+        check_columns(X, "people", names)
+        inputs = X[names] if names else X
+        if len(X) == 0 or not hasattr(model, "predict_proba"):
+            return pd.Series(
+                np.ravel(model.predict(inputs) if len(X) else []), name="The estimator's scores"
+            )
+        if (chances := model.predict_proba(inputs)).shape[1] != 2:
+            raise ValueError(f"estimator has {chances.shape[1]} classes. A score needs two.")
+        return pd.Series(chances[:, 1], name="The estimator's scores")
+
+    @staticmethod
+    def _checked(given: pd.Series, settings: Settings) -> Vector:
+        scores = as_vector(given, given.name)
+        check_within(scores, given.name, settings.bounds)
+        return scores
+
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(**self.get_params(deep=False))  # the parameters are never changed here
 
     def to_state(self) -> dict[str, Any]:
         check_is_fitted(self)
-        options = {"margin": self.margin, "solver": self.solver, "tol": self.tol}
-        return {
-            "rule": asdict(self.rule),
-            "settings": self._settings,
-            "options": options,
-            "grouping": asdict(self._grouping),
-            "distances": {k: v for k, v in vars(self._distances).items() if k != "measured"},
-            "prices": self.prices_.to_numpy(),
-            "price_rule": asdict(self._price_rule),
+        options = {name: getattr(self, name) for name in _OPTIONS} | {
+            "loss": loss_to_state(self.loss)
         }
+        return self.fitted_.to_state() | {"options": options}
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        settings = state["settings"] | {"bounds": as_bounds(state["settings"]["bounds"])}
-        settings["tau"] = as_number(settings["tau"], "tau")
-        repair = cls(Subgroups(**state["rule"]), None, **settings, **state["options"])
-        grouping, known = Grouping(**state["grouping"]), Distances(**state["distances"])
-        rule = PriceRule.checked(len(grouping.groups), **state["price_rule"])
-        repair._adopt(grouping, rule, known, as_vector(state["prices"], "prices"), **settings)
+        fitted, options = FittedRepair.from_state(state), dict(state["options"])
+        options["loss"] = loss_from_state(options.get("loss", "squared"))
+        repair = cls(fitted.rule, None, **asdict(fitted.settings), **options)
+        repair._adopt(fitted)
         return repair
-
-
-def _scores(people: pd.DataFrame, column: str, bounds: tuple[float, float]) -> Vector:
-    check_columns(people, "people", [column])
-    scores = as_vector(people[column], f'people["{column}"]')
-    check_within(scores, f'people["{column}"]', bounds)
-    return scores

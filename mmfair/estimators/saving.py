@@ -28,8 +28,9 @@ _KINDS: dict[str, type[Saved]] = {
 def save(model: Saved, path: str | PathLike[str]) -> None:
     """Write a fitted repair, regressor, classifier or metric, whole or not at all.
 
-    The file holds summaries, and neither training rows nor ratings. A repair's summaries are
-    quantiles of each group's repaired scores, which for a tiny group are its members' scores.
+    The file holds summaries, and neither training rows nor ratings. A repair holds averages over
+    ten people or more or, for `Subgroups`, quantiles of each group's repaired scores, which for a
+    tiny group are its members' scores.
 
     Examples
     --------
@@ -83,6 +84,12 @@ def _from_version_1(kind: str, state: dict[str, Any]) -> dict[str, Any]:
     """The same model, as the current version holds it."""
     if kind == "TripletMetric":
         return state | {"refits": [[state["components"], state["replicates"]]]}
+    if kind == "MultifairRepair":
+        return state | {
+            "codings": [],
+            "rows": state["distances"]["names"],
+            "metric": None,
+        }
     return state
 
 

@@ -94,8 +94,7 @@ class Multifair(Fairness):
 
     @property
     def limits(self) -> Vector:
-        distance = getattr(self.distances, self.enforce)
-        return np.where(np.isnan(distance), self.distances.upper, distance) + self.tau
+        return self.distances.enforced(self.enforce) + self.tau
 
     def tangent(self, f: Vector) -> Tangent:
         return self.sets.family.at(f)

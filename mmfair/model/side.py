@@ -285,3 +285,12 @@ class KeepMeans(_OfMoves):
         return LinearConstraint(
             sparse.csr_array(entries, (len(sizes), len(y))), means, means, self.names
         )
+
+
+def side_constraints(
+    down: float | None, up: float | None, means: Mapping[str, Mask]
+) -> list[Constraint]:
+    """The terms for a repair's usual settings. Those that are not set add none."""
+    kept = {f"mean of {name}": mask for name, mask in means.items() if mask.any()}
+    moves: list[Constraint] = [] if down is None and up is None else [MoveLimit(down, up)]
+    return [*moves, KeepMeans(kept)] if kept else moves

@@ -14,12 +14,14 @@ import matplotlib.style
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from mmfair.auditing import Audit, words
-from mmfair.core.files import replacing
+from mmfair.auditing.review import Review, stamp
+from mmfair.core.files import digest, replacing
 from mmfair.model import Multifair
 from mmfair.report import canvas, tables, wording
-from mmfair.report.plots import ROWS, plot_gaps, plot_moves, plot_prices
+from mmfair.report.plots import ROWS, draw_gaps, plot_moves, plot_prices
 from mmfair.search.finding import Findings
 from mmfair.solving import Solution
 
@@ -36,6 +38,9 @@ def render_report(
     title: str = _TITLE,
     notes: Iterable[str] = (),
     search: Findings | None = None,
+    labels: ArrayLike | None = None,
+    threshold: float | None = None,
+    files: Iterable[str | os.PathLike[str]] = (),
 ) -> str:
     """The page that `write_report` writes, as text.
 
@@ -46,39 +51,57 @@ def render_report(
     >>> "The scores fail on 1 of 1 comparison set." in page
     True
     """
-    before, after = tables.audits(result)
-    sets, final, searched = tables.set_table(result), after or before, len(search or ())
-    verdicts = [wording.audit_verdict(final, searched)]
-    live = int((sets["verdict"] != "empty").sum())
+    review = Review(result, labels, threshold, inputs=[digest(Path(file)) for file in files])
+    return render(review, title, [notes] if isinstance(notes, str) else list(notes), search)
+
+
+def render(review: Review, title: str, notes: list[str], search: Findings | None) -> str:
+    before, final, solution, sets = (
+        review.before,
+        review.final,
+        review.solution,
+        tables.set_table(review),
+    )
     content: dict[str, Any] = {
         "title": title,
-        "notes": [notes] if isinstance(notes, str) else list(notes),
+        "notes": notes,
         "people": len(before.scores),
+        "verdicts": wording.banners(review, len(search or ())),
+        "threshold": review.threshold,
+        "impact": tables.impact_cells(
+            review.impact, ["people", "mean", "spread", "approved", "gained", "lost"]
+        ),
+        "accuracy": tables.impact_cells(
+            review.impact, ["auc", "brier", "calibration", "calibration_error"]
+        ),
+        "errors": tables.impact_cells(
+            review.impact, ["error_rate", "false_positive_rate", "false_negative_rate"]
+        ),
         "sets": sets,
-        "gaps_plot": _pictures(partial(plot_gaps, result), live),
-        "scarce": _scarce(before),
-        "assumptions": wording.assumptions(result, before.constraints),
+        "gaps_plot": _pictures(partial(draw_gaps, sets), int((sets["verdict"] != "empty").sum())),
         "search": None if search is None else search.to_frame(),
         "blind_spots": final.main_blind_spots,
         "blind_spot": final.blind_spot,
         "break_even": words.break_even(before.break_even()),
-        "solution": None,
+        "scarce": _scarce(before),
+        "panel": review.panel,
+        "assumptions": wording.assumptions(review.result, before.constraints),
+        "settings": {name: wording.setting(value) for name, value in review.all_settings.items()},
+        "inputs": review.inputs,
+        "stamp": stamp(),
+        "solution": solution,
     }
-    if after is not None and isinstance(result, Solution):
-        moves, priced = tables.move_table(result), len(tables.paid_prices(result))
-        verdicts = verdicts if searched else [wording.repair_verdict(result, before, after)]
-        verdicts = [*filter(None, [wording.early_stop(result)]), *verdicts]
+    if solution is not None:
+        moves, priced = tables.move_table(solution), len(tables.paid_prices(solution))
         content |= {
-            "solution": result,
             "moves": moves,
-            "side": tables.side_table(result),
-            "noticeable": tables.noticeable_move(result),
-            "moves_plot": _pictures(partial(plot_moves, result), len(moves)),
+            "side": tables.side_table(solution),
+            "noticeable": tables.noticeable_move(solution),
+            "moves_plot": _pictures(partial(plot_moves, solution), len(moves)),
             "priced": priced,
-            "prices_plot": _pictures(partial(plot_prices, result), priced),
+            "prices_plot": _pictures(partial(plot_prices, solution), priced),
         }
-    verdicts += filter(None, [None if searched else wording.blind_spot_warning(final)])
-    return _template().render(content, verdicts=verdicts, first=ROWS, most=_MOST_ROWS)
+    return _template().render(content, capitalise=str.capitalize, first=ROWS, most=_MOST_ROWS)
 
 
 def write_report(
@@ -88,6 +111,9 @@ def write_report(
     title: str = _TITLE,
     notes: Iterable[str] = (),
     search: Findings | None = None,
+    labels: ArrayLike | None = None,
+    threshold: float | None = None,
+    files: Iterable[str | os.PathLike[str]] = (),
 ) -> None:
     """Write a page for reviewers: the verdict, the evidence, and the assumptions behind them.
 
@@ -104,6 +130,10 @@ def write_report(
         Shown beside the verdict, as plain text. Say here if the ratings are simulated.
     search : the result of `search_audit`, optional
         On the same scores, or for a solution on the new ones. Its sets count in the verdict.
+    labels, threshold
+        As in `impact`. They add accuracy and approvals.
+    files : list of path
+        The inputs, whose names and SHA-256 hashes go on the page.
 
     Examples
     --------
@@ -112,7 +142,15 @@ def write_report(
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     write_report(f"{folder}/report.html", solution, notes=["The people are made up."])
     """
-    page = render_report(result, title=title, notes=notes, search=search)
+    page = render_report(
+        result,
+        title=title,
+        notes=notes,
+        search=search,
+        labels=labels,
+        threshold=threshold,
+        files=files,
+    )
     with replacing(Path(path)) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
 

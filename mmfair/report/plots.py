@@ -1,9 +1,11 @@
 """Plots with a row for each set or group: gaps, prices and moves."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from mmfair.auditing import Audit
+from mmfair.auditing.review import Review
 from mmfair.core.checks import as_count
 from mmfair.report.canvas import AMBER, BLUE, GREEN, GREY, INK, RED, axes, legend_above, name_rows
 from mmfair.report.tables import move_table, paid_prices, set_table
@@ -35,7 +37,11 @@ def plot_gaps(result: Audit | Solution, *, ax: Axes | None = None, count: int = 
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['1 ~ 2', '0 ~ 1']
     """
-    every = set_table(result).query("verdict != 'empty'")
+    return draw_gaps(set_table(Review(result)), ax=ax, count=count)
+
+
+def draw_gaps(sets: pd.DataFrame, *, ax: Axes | None = None, count: int = ROWS) -> Axes:
+    every = sets.query("verdict != 'empty'")
     table = every.head(as_count(count, "count"))
     ax, y = axes(ax, rows=len(table)), np.arange(len(table))
     gap, limit, upper = (table[column].to_numpy() for column in ("gap", "limit", "upper_limit"))

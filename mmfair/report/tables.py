@@ -1,35 +1,19 @@
 """The figures that the plots and the page share, so that the two cannot disagree."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
-from mmfair.auditing import Audit, audit
+from mmfair.auditing.review import Review
 from mmfair.auditing.verdicts import worst_first
 from mmfair.core.checks import Mask
 from mmfair.model import Multifair
 from mmfair.model.constraints import by_constraint
-from mmfair.model.fairness import Fairness, no_sets
+from mmfair.model.fairness import Fairness
 from mmfair.solving import Solution
 
 _NOISE = 1e-4  # of the highest price: interior-point solvers leave slack sets a little above 0
-
-
-def audits(result: Audit | Solution) -> tuple[Audit, Audit | None]:
-    """The audit of the original scores and, for a solution, that of the new ones."""
-    if isinstance(result, Audit):
-        return result, None
-    if not isinstance(result, Solution):
-        raise TypeError(
-            f"result must be an Audit or a Solution, not {type(result).__name__}. "
-            "Pass what audit(...) or solve(...) returned."
-        )
-    problem, (low, high) = result.problem, result.problem.bounds
-    # A linear model's scores are judged unclipped, and may leave the bounds.
-    reach = min(low, result.scores.min()), max(high, result.scores.max())
-    fair = [t for t in problem.terms if isinstance(t, Fairness)] or [no_sets(len(result.scores))]
-    return audit(problem.targets, fair, bounds=problem.bounds), audit(
-        result.scores, fair, bounds=reach
-    )
 
 
 def _of_fairness(solution: Solution) -> Mask:
@@ -50,11 +34,11 @@ def side_table(solution: Solution) -> pd.DataFrame:
     return table[~_of_fairness(solution)]
 
 
-def set_table(result: Audit | Solution) -> pd.DataFrame:
+def set_table(review: Review) -> pd.DataFrame:
     """The first audit, worst first. A solution adds ``after``, ``verdict_after``, ``price``."""
-    before, after = audits(result)
+    before, after, result = review.before, review.final, review.solution
     table = before.to_frame()
-    if after is not None and isinstance(result, Solution):
+    if result is not None:
         # By position, since two constraints may use the same name.
         table["after"] = after.to_frame()["gap"].to_numpy()
         table["verdict_after"] = after.to_frame()["verdict"].to_numpy()
@@ -111,3 +95,32 @@ def _groups(solution: Solution) -> list[tuple[str, Mask]]:
             for name, mask in constraint.sets.groups.items():
                 found[name, np.packbits(mask).tobytes()] = mask
     return [(name, mask) for (name, _), mask in found.items() if mask.any()]
+
+
+_IMPACT = {
+    "mean": ("Mean score", "#.3g"),
+    "spread": ("Spread", "#.3g"),
+    "approved": ("Approved", ".1%"),
+    "auc": ("AUC", ".3f"),
+    "brier": ("Brier score", ".3f"),
+    "calibration": ("Score less outcome", "+.3f"),
+    "calibration_error": ("Calibration error", ".3f"),
+    "error_rate": ("Wrong decisions", ".1%"),
+    "false_positive_rate": ("False approvals", ".1%"),
+    "false_negative_rate": ("False refusals", ".1%"),
+}
+
+
+def impact_cells(impact: pd.DataFrame, figures: Sequence[str]) -> pd.DataFrame:
+    """Those of these figures that the table has, as text: "before → after" where there are both."""
+    cells = {}
+    for name in figures:
+        if name in impact:
+            cells[name.capitalize()] = impact[name].map("{:,}".format)
+        elif f"{name}_before" in impact:
+            (title, style), stages = _IMPACT[name], impact.filter(regex=f"^{name}_(before|after)$")
+            text = stages.map(
+                lambda v, style=style: "–" if pd.isna(v) else format(v, style).replace("-", "−")
+            )
+            cells[title] = text.agg(" → ".join, axis=1)
+    return pd.DataFrame(cells, impact.index)

@@ -6,6 +6,7 @@ import numpy as np
 
 from mmfair.auditing import Audit
 from mmfair.auditing.evidence import Fair
+from mmfair.auditing.review import Review
 from mmfair.model import Multifair, StrongMultifair
 from mmfair.solving import Solution
 
@@ -20,7 +21,7 @@ _BOUNDS = {"betting": "betting bounds", "hoeffding": "Hoeffding's bound"}
 
 class Verdict(NamedTuple):
     tone: str
-    """"pass", "undecided" or "fail": the colour of the box."""
+    """"pass", "undecided", "fail" or "empty": the colour of the box."""
     headline: str
     detail: str
 
@@ -38,52 +39,99 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if share >= 0.1 else f"{100 * share:.2g}%"
 
 
-def audit_verdict(audit: Audit, searched: int = 0) -> Verdict:
-    """``searched`` counts the failing sets that a search found beside those of the audit."""
+def setting(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(setting, value))
+    return "yes" if value is True else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def banners(review: Review, searched: int) -> list[Verdict]:
+    """The page's opening, which needs no word of the method. Any harm comes first.
+
+    ``searched`` counts the failing sets that a search found beside those of the audit.
+    """
+    final, solution = review.final, review.solution
+    warnings = [Verdict("fail", harm.headline, harm.detail) for harm in review.harms]
+    warnings += filter(None, [early_stop(solution) if solution else None])
+    if final.blind_spot and final.blind_spot.large and not searched:
+        warnings.append(
+            Verdict("undecided", "This audit has a large blind spot.", final.blind_spot.sentence)
+        )
+    verdicts = [audit_verdict(final, searched)]
+    if solution and not searched and final.verdict != "empty":
+        verdicts = repair_verdicts(review, solution)
+    if warnings:  # no green beside a warning
+        verdicts = [v._replace(tone="empty") if v.tone == "pass" else v for v in verdicts]
+    return warnings + verdicts
+
+
+def audit_verdict(audit: Audit, searched: int = 0, scores: str = "The scores") -> Verdict:
     counts = audit.counts
     sets = count(sum(counts.values()) - counts["empty"], "comparison set")
+    tally = f"{'Of the named sets' if searched else 'In all'}, {_tally(audit)}."
     if counts["fail"] or searched:
         named = [f"{counts['fail']:,} of {sets}"] * bool(counts["fail"])
         found = [f"{count(searched, 'set')} that a search found"] * bool(searched)
-        headline = f"The scores fail on {', and on '.join(named + found)}."
-        detail = "Where a set fails, scores differ more than the people's differences justify. "
-        tally = f"{'Of the named sets' if searched else 'In all'}, {_tally(audit)}."
-        return Verdict("fail", headline, " ".join([*audit.findings(), detail + tally]))
-    if counts["undecided"]:
-        headline = (
-            f"No set fails, but the scores are undecided on {counts['undecided']:,} of {sets}."
+        first, *others = audit.findings() or ["Some people who are alike are scored far apart."]
+        detail = (
+            f"That is more than their differences justify. {scores} fail on "
+            f"{', and on '.join(named + found)}."
         )
-        detail = "This is not a pass: the evidence is too thin to tell. "
+        return Verdict("fail", first, " ".join([detail, *others, tally]))
+    if counts["undecided"]:
+        headline = "The evidence is too thin to tell whether similar people get similar scores."
+        detail = (
+            f"No set fails, but {scores.lower()} are undecided on "
+            f"{counts['undecided']:,} of {sets}. This is not a pass."
+        )
     elif counts["pass"]:
-        headline = "The scores pass on every comparison set."
-        detail = "In each set, scores are on average no further apart than its limit allows. "
+        headline = (
+            "In every comparison made, scores differ no more than people's differences justify."
+        )
+        detail = f"{scores} pass on every comparison set."
     else:
         return Verdict("undecided", "Nothing was checked.", "No comparison set has any pairs.")
-    return Verdict(audit.verdict, headline, f"{detail}In all, {_tally(audit)}.")
+    return Verdict(audit.verdict, headline, f"{detail} {tally}")
 
 
-def repair_verdict(solution: Solution, before: Audit, after: Audit) -> Verdict:
-    if after.verdict != "pass":
-        return audit_verdict(after)
-    if np.array_equal(solution.scores, solution.problem.targets):
-        detail = f"Nobody's score was changed. In all, {_tally(after)}."
-        return Verdict("pass", "The scores already pass on every comparison set.", detail)
+def repair_verdicts(review: Review, solution: Solution) -> list[Verdict]:
+    before, after = review.before, review.final
+    if not review.changed:
+        tone, headline, detail = audit_verdict(after)
+        detail = (
+            f"The scores already pass on every comparison set. In all, {_tally(after)}."
+            if after.passed
+            else detail
+        )
+        return [Verdict(tone, headline, f"Nobody's score was changed. {detail}")]
     fitted = solution.problem.hypothesis is not None
     new, old = ("fitted", "targets") if fitted else ("repaired", "original scores")
-    moves = np.abs(solution.scores - solution.problem.targets)
-    return Verdict(
-        "pass",
-        f"The {new} scores pass on every comparison set.",
-        f"On the {old}, {_tally(before)}. {''.join(f'{said} ' for said in before.findings(1))}The "
-        f"{new} scores differ from them by {moves.mean():.3g} on average, and by {moves.max():.3g} "
-        "at most.",
+    change = solution.scores - solution.problem.targets
+    moved = (
+        f"On the {old}, {_tally(before)}. The {new} scores differ from them by "
+        f"{np.abs(change).mean():.3g} on average, and by {np.abs(change).max():.3g} at "
+        f"most.{' Nobody was lowered.' * bool(change.min() >= 0)}"
     )
-
-
-def blind_spot_warning(audit: Audit) -> Verdict | None:
-    if audit.blind_spot is None or not audit.blind_spot.large:
-        return None
-    return Verdict("undecided", "This audit has a large blind spot.", audit.blind_spot.sentence)
+    if after.passed:
+        verdict = Verdict(
+            "pass",
+            "After the repair, no unfairness is found."
+            if not fitted
+            else "No unfairness is found in the model.",
+            f"The {new} scores pass on every comparison set. {moved}",
+        )
+    else:
+        tone, _, detail = audit_verdict(after, scores=f"The {new} scores")
+        verdict = Verdict(
+            tone,
+            "No unfairness is proven after the repair, but some may remain.",
+            f"{detail} {moved}",
+        )
+    if not before.counts["fail"] or fitted:
+        return [verdict]
+    first, *others = before.findings()
+    detail = " ".join(["That is more than their differences justify.", *others])
+    return [Verdict("empty", f"Before the repair: {first[0].lower()}{first[1:]}", detail), verdict]
 
 
 def early_stop(solution: Solution) -> Verdict | None:

@@ -7,13 +7,14 @@ from scipy.linalg import null_space
 from scipy.optimize import Bounds, linprog, lsq_linear, minimize
 
 from mmfair.core.checks import Matrix, Vector
+from mmfair.core.errors import SolveError
 from mmfair.model.hypotheses import Linear
 from mmfair.model.problem import Problem
 from mmfair.model.side import Moves
 from mmfair.solving.presolve import Presolve
 from mmfair.solving.program import ScoreProgram, best_multiple
 from mmfair.solving.restoring import headroom, masses, means_within
-from mmfair.solving.separable import bisect, is_confined, is_kinked, original, prox, respond
+from mmfair.solving.separable import bisect, finite_range, is_kinked, original, prox, respond
 from mmfair_solvers.oracles import Cut, Domain
 
 _MOST_FOR_LP = 10_000  # people
@@ -23,8 +24,8 @@ _WIDEST_BOX = 1e3  # a wider one upsets backends, so only the bound uses all of 
 class CoefficientProgram(ScoreProgram):
     """Scores ``Z @ θ`` with ``|θ| <= box``, and ``x = R @ θ`` where ``RᵀR`` is mean ``z zᵀ``.
 
-    ``Z`` is a column of ones and the standardised features. If the loss is infinite outside the
-    bounds, two last rows keep the scores within them.
+    ``Z`` is a column of ones and the standardised features. If the loss is not finite beyond a
+    bound, a last row keeps the scores on its side.
     """
 
     def __init__(self, presolve: Presolve, hypothesis: Linear) -> None:
@@ -36,7 +37,8 @@ class CoefficientProgram(ScoreProgram):
         features = (X - self.means) / self.spreads * self.varies
         box = np.where(self.varies, self.max_coef * self.spreads / presolve.unit, 1.0)
         self.points = presolve.everyone(Linear(features, np.minimum(box, _WIDEST_BOX)))
-        super().__init__(_confine(self.points.problem))
+        finite = finite_range(self.points.problem)
+        super().__init__(_confine(self.points.problem, finite))
 
         # An intercept beyond this puts every score on one side of every target. Other terms may
         # want the scores elsewhere, and get the default room that a coefficient has.
@@ -49,7 +51,7 @@ class CoefficientProgram(ScoreProgram):
         )
         self.Z, self.true_box = np.c_[np.ones(len(y)), features], np.r_[swing, box]
         self.box = np.minimum(self.true_box, np.r_[_WIDEST_BOX * len(box), 0 * box + _WIDEST_BOX])
-        self.reach = (low, high) if is_confined(self.loss) else (-2 * swing, 2 * swing)
+        self.reach = max(finite[0], -2 * swing), min(finite[1], 2 * swing)
         weighted = self.Z * np.sqrt(self.masses)[:, None]
         _, singular, Vt = np.linalg.svd(np.linalg.qr(weighted, mode="r"))
         singular = np.maximum(np.pad(singular, (0, len(Vt) - len(singular))), 1e-6)
@@ -59,6 +61,11 @@ class CoefficientProgram(ScoreProgram):
 
     def coefficients(self, x: Vector) -> tuple[Vector, float]:
         """``coef`` and ``intercept`` in the user's units."""
+        if (
+            abs(self.R_inverse[0] @ x) > 0.9 * self.box[0]
+            and not original(self.loss).least_at_target
+        ):
+            raise SolveError("The loss keeps falling as the intercept grows, so it has no minimum.")
         theta = self.R_inverse @ x * self.points.to.unit
         coef = np.clip(theta[1:] * self.varies / self.spreads, -self.max_coef, self.max_coef)
         return coef, float(self.points.to.centre + theta[0] - self.means @ coef)
@@ -123,6 +130,12 @@ class CoefficientProgram(ScoreProgram):
             level = np.searchsorted(np.cumsum((shares * (above - below))[order]), -shares @ below)
             return self.R @ np.r_[(y - scores)[order[min(int(level), len(order) - 1)]], coef]
         span = (self.ideal - scores).min(), (self.ideal - scores).max()
+        if not original(self.loss).least_at_target:  # it may go on falling beyond the bounds
+            falling = [
+                side * shares @ self.loss.subgradient(scores + end + side, y) < 0
+                for side, end in zip((-1, 1), span, strict=True)
+            ]
+            span = tuple(np.where(falling, [-self.box[0], self.box[0]], span))
         best = bisect(
             lambda c: np.atleast_1d(shares @ self.loss.subgradient(scores + c, y)), span, 1
         )[0]
@@ -200,9 +213,11 @@ class CoefficientProgram(ScoreProgram):
         return envelope(self._theta, step)[2]
 
 
-def _confine(problem: Problem) -> Problem:
-    if not is_confined(problem.loss_function):
+def _confine(problem: Problem, finite: tuple[float, float]) -> Problem:
+    y, ends = problem.targets, zip((-1, 1), finite, strict=True)
+    if not (most := {side: side * (end - y) for side, end in ends if np.isfinite(end)}):
         return problem
-    y, (low, high) = problem.targets, problem.bounds
-    terms = [*problem.terms, Moves(y, {-1: y - low, 1: high - y})]
-    return Problem(y, terms, problem.loss, (low, high), problem.hypothesis, weights=problem.weights)
+    terms = [*problem.terms, Moves(y, most)]
+    return Problem(
+        y, terms, problem.loss, problem.bounds, problem.hypothesis, weights=problem.weights
+    )

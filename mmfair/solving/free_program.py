@@ -13,6 +13,7 @@ from scipy.optimize import minimize_scalar
 from mmfair.comparisons.labels import representatives
 from mmfair.core.checks import Matrix, Vector
 from mmfair.model.constraints import by_constraint
+from mmfair.model.losses import Log
 from mmfair.model.problem import Problem
 from mmfair.model.side import Moves
 from mmfair.solving.program import ScoreProgram, best_multiple
@@ -45,6 +46,13 @@ class FreeProgram(ScoreProgram):
         self.ends = {
             side: np.full(len(self.scale), end) for side, end in zip((-1, 1), ends, strict=True)
         }
+        if isinstance(original(self.loss), Log):  # it is infinite at a bound that is not the target
+            low, high = np.array(problem.bounds) + np.array([1e-11, -1e-11]) * np.ptp(
+                problem.bounds
+            )
+            for side, edge in (-1, low), (1, high):
+                inside = self._tightest(side, side * np.maximum(side * y, side * edge))
+                self.ends[side] = side * np.minimum(side * self.ends[side], side * inside)
         for _, side, end in self._move_limits:
             self.ends[side] = side * np.minimum(side * self.ends[side], side * end)
         self.box = self.ends[-1] * self.scale, self.ends[1] * self.scale
@@ -62,9 +70,13 @@ class FreeProgram(ScoreProgram):
             for row, (side, end) in zip(
                 rows, term.ends.items() if isinstance(term, Moves) else (), strict=False
             ):
-                tightest = np.full(len(self.scale), np.inf)
-                np.minimum.at(tightest, self.coordinate, side * end)
-                yield row, side, side * tightest
+                yield row, side, self._tightest(side, end)
+
+    def _tightest(self, side: int, end: Vector) -> Vector:
+        """Of the furthest scores that each coordinate's people may get on one side."""
+        tightest = np.full(len(self.scale), np.inf)
+        np.minimum.at(tightest, self.coordinate, side * end)
+        return side * tightest
 
     @cached_property
     def domain(self) -> Domain:

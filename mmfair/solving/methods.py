@@ -14,7 +14,7 @@ from mmfair.solving.exact import solve_exactly
 from mmfair.solving.first_order import BatchOracle, SampledOracle
 from mmfair.solving.free_program import FreeProgram
 from mmfair.solving.program import ScoreProgram
-from mmfair.solving.separable import is_confined, original
+from mmfair.solving.separable import finite_range, original
 from mmfair.solving.shortcuts import fairness_only, shortcuts
 from mmfair_solvers.conic import BackendError, Cone, choose_backend
 from mmfair_solvers.cutting_plane import ROUNDS, cutting_planes, level_method
@@ -135,7 +135,7 @@ def _cone(problem: Problem) -> Cone:
 
 def _tau(problem: Problem) -> float:
     fair = fairness_only(shortcuts(problem.terms, problem.targets))
-    confined = problem.hypothesis is not None and is_confined(problem.loss_function)
+    confined = problem.hypothesis is not None and np.isfinite(finite_range(problem)).any()
     return 0.0 if fair is None or confined else min(own.tau for own in fair)
 
 
@@ -147,4 +147,4 @@ def _best_for(problem: Problem) -> str:
         len(problem.targets) <= 10_000 or fairness_only(shortcuts(problem.terms, problem.targets))
     ):
         return "cvxpy"
-    return "cutting-plane" if problem.hypothesis is None or _tau(problem) == 0 else "switching"
+    return "cutting-plane"

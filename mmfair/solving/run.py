@@ -20,6 +20,7 @@ from mmfair.solving.methods import Method
 from mmfair.solving.presolve import Points, Presolve
 from mmfair.solving.program import ScoreProgram
 from mmfair.solving.restoring import shrink
+from mmfair.solving.separable import finite_range
 from mmfair.solving.shortcuts import fairness_only
 from mmfair.solving.solution import Solution
 from mmfair.solving.vetting import vet
@@ -129,10 +130,7 @@ class _Run:
             raise self._undecided()
         coef, intercept = program.coefficients(x)
         scores = hypothesis.X @ coef + intercept
-        confined = len(program.limits) > len(self.prices)
-        return self._judged(
-            scores.clip(*self.problem.bounds) if confined else scores, frozen(coef), intercept
-        )
+        return self._judged(scores.clip(*finite_range(self.problem)), frozen(coef), intercept)
 
     def free(self) -> Solution:
         """Solve on merged points, lift to everyone, and refine if the gap is too wide."""

@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from mmfair.core.checks import Vector
-from mmfair.model.losses import Bounds, Kinked, Log, Loss
+from mmfair.model.losses import Bounds, Kinked, Loss
 from mmfair.model.problem import Problem
 
 Box = tuple[Vector | float, Vector | float]
@@ -74,9 +74,16 @@ def is_kinked(loss: Loss) -> bool:
     return isinstance(original(loss), Kinked)
 
 
-def is_confined(loss: Loss) -> bool:
-    """Whether it is infinite outside the bounds."""
-    return isinstance(original(loss), Log)
+def finite_range(problem: Problem) -> Bounds:
+    """On each side, the bound if the loss is not finite beyond it, and otherwise ±∞."""
+    loss, y, width = problem.loss_function, problem.targets, np.ptp(problem.bounds)
+
+    def end(side: int, bound: float) -> float:
+        with np.errstate(all="ignore"):
+            finite = np.isfinite(loss.value(np.full(len(y), bound + side * width), y)).all()
+        return side * np.inf if finite else bound
+
+    return end(-1, problem.bounds[0]), end(1, problem.bounds[1])
 
 
 def bisect(slope: Callable[[Vector], Vector], box: Box, size: int) -> tuple[Vector, Vector]:

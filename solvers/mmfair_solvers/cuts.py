@@ -6,11 +6,13 @@ Within a box it is ``clip(x - Aᵀw)``, and each Newton step on ``w`` is such a 
 Any ``w >= 0`` gives a valid cut, so solving it roughly can only cost rounds.
 """
 
+import cvxpy as cp
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 from scipy.optimize import brentq, nnls
 
+from mmfair_solvers.conic import solve_conic
 from mmfair_solvers.oracles import Cut, Domain, Indices, Linearization, Slopes, Vector
 
 _RIDGE = 1e-11  # cuts can be linearly dependent
@@ -91,10 +93,30 @@ class CutPool:
         w = ahead = self.weights
         momentum = 0
         for _ in range(_GRADIENT_STEPS):
-            new = np.maximum(ahead + step * (A @ self._clip(x - AT @ ahead) - b), 0)
+            new = np.maximum(ahead + step * (A @ (x - AT @ ahead) - b), 0)
             momentum = 0 if (ahead - new) @ (new - w) > 0 else momentum + 1
             w, ahead = new, new + momentum / (momentum + 3) * (new - w)
         return w
+
+
+class ConicCutPool(CutPool):
+    """Many sparse cuts within a box, where a rough projection would never be feasible."""
+
+    def __init__(self, domain: Domain, constraints: int) -> None:
+        super().__init__(domain, constraints)
+        self.idle_cuts = constraints
+
+    def _dual(self, x: Vector, b: Vector) -> Vector:
+        """By an interior-point method. Cuts that conflict give way, at a price."""
+        assert self.domain.box is not None
+        size = len(x) ** 0.5  # so that the coordinates are of order 1
+        z, give = cp.Variable(len(x)), cp.Variable(nonneg=True)
+        low, high = (size * np.clip(end, x - 1e3, x + 1e3) for end in self.domain.box)
+        cuts = self.A @ z <= size * b + give
+        objective = cp.Minimize(cp.sum_squares(z - size * x) / 2 + 1e4 * len(x) * give)
+        solve_conic(cp.Problem(objective, [cuts, low <= z, z <= high]), "CLARABEL", accuracy=1e-12)
+        weights = np.zeros(len(b)) if cuts.dual_value is None else cuts.dual_value / size
+        return np.where(weights > 1e-13, weights, 0)
 
 
 class DenseCutPool(CutPool):
@@ -176,9 +198,15 @@ def _least_squares(gram: Slopes, excess: Vector, last: Vector) -> Vector:
     return nnls(R, target, maxiter=50 * len(excess))[0]
 
 
-def pool_for(here: Linearization, domain: Domain, spare_rows: int = 0) -> CutPool:
-    """A sparse pool if very many constraints are violated, each by a few coordinates."""
-    violated = np.flatnonzero(here.excess > 0)
-    many = len(violated) > (2 if domain.box is None else 10) * _NEW_CUTS
-    kind = CutPool if many and sparse.issparse(here.slopes(violated[[0, -1]])) else DenseCutPool
-    return kind(domain, len(here.excess) + spare_rows)
+def pool_for(here: Linearization, domain: Domain) -> CutPool:
+    """A sparse pool if very many constraints are in play, each on a few coordinates."""
+    count = len(here.excess)
+    if domain.box is None:
+        violated = np.flatnonzero(here.excess > 0)
+        many = len(violated) > 2 * _NEW_CUTS and sparse.issparse(here.slopes(violated[[0, -1]]))
+        return (CutPool if many else DenseCutPool)(domain, count)
+    if count > 3 * _NEW_CUTS:
+        some = sparse.csr_array(here.slopes(np.linspace(0, count - 1, 21).astype(np.intp)))
+        if np.median(np.diff(some.indptr)) <= max(domain.dimension / 20, 2):
+            return ConicCutPool(domain, count)
+    return DenseCutPool(domain, count)

@@ -5,7 +5,7 @@ from copy import deepcopy
 import numpy as np
 
 from mmfair_solvers.cuts import DenseCutPool
-from mmfair_solvers.interior import find_interior, step_inside
+from mmfair_solvers.interior import find_interior, step_near
 from mmfair_solvers.oracles import Cut, Program, Result, SeparableProgram, Vector
 from mmfair_solvers.polish import polish
 from mmfair_solvers.tracker import Tracker
@@ -50,8 +50,7 @@ def cutting_planes(program: SeparableProgram, tracker: Tracker) -> Result:
             if program.ordered:
                 tracker.offer(polish(program, x, target, cut.prices))
             elif 2 * program.objective(x) < tracker.loss + tracker.lower_bound:
-                margins = np.clip(here.excess, 0, program.room / 5) / 6
-                step_inside(program, tracker, deepcopy(pool), x, margins, range(1, 11 + k // 5))
+                step_near(program, tracker, deepcopy(pool), x, rounds=10 + k // 5)
         if not program.quadratic and k % 5 == 0:
             factor = _rebalance(tracker, program.objective(x))
             step, target = factor * step, x + factor * (target - x)

@@ -18,11 +18,17 @@ def find_interior(program: Program, tracker: Tracker) -> CutPool:
     pool = pool_for(program.linearize(start), program.domain)
     if program.needs_interior:
         rounds = tracker.steps("Finding scores that meet the limits")
-        step_inside(program, tracker, pool, start, _FIRST_MARGIN * program.room, rounds)
+        _step_inside(program, tracker, pool, start, _FIRST_MARGIN * program.room, rounds)
     return pool
 
 
-def step_inside(
+def step_near(program: Program, tracker: Tracker, pool: CutPool, x: Vector, rounds: int) -> None:
+    """Offer a feasible point near ``x``, which the segment to an anchor with little room is not."""
+    margins = np.clip(program.linearize(x).excess, 0, program.room / 5) / 6
+    _step_inside(program, tracker, pool, x, margins, range(1, rounds + 1))
+
+
+def _step_inside(
     program: Program,
     tracker: Tracker,
     pool: CutPool,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmfair_solvers.interior import find_interior
+from mmfair_solvers.interior import find_interior, step_near
 from mmfair_solvers.oracles import Cut, FirstOrderOracle, Program, Result, Vector
 from mmfair_solvers.tracker import Tracker
 
@@ -83,8 +83,11 @@ class _Averages:
         self.x, self.weight = np.zeros_like(program.start), 0.0
         self.cut = Cut(np.zeros_like(self.x), 0.0, np.zeros(len(program.limits)))
 
+    def mean(self, x: Vector) -> Vector:
+        return self.x / self.weight if self.weight else x
+
     def review(self, tracker: Tracker, x: Vector) -> None:
-        tracker.offer(self.x / self.weight if self.weight else x)
+        tracker.offer(self.mean(x))
         if self.weight:
             tracker.certify(self.cut.scaled(1 / self.weight))
         tracker.record()
@@ -97,7 +100,7 @@ def switching(program: Program, tracker: Tracker) -> Result:
     1/k for a quadratic objective and as 1/√k otherwise, and so does the violation that is let
     pass. Later iterates weigh more in the averages.
     """
-    find_interior(program, tracker)
+    pool = find_interior(program, tracker)
     if tracker.x is None:
         return tracker.result()
     x = first = program.project(program.start)
@@ -134,6 +137,8 @@ def switching(program: Program, tracker: Tracker) -> Result:
         if k >= due:
             due = k + 10 + k // 10
             sums.review(tracker, x)
+            if program.needs_interior and k > 100 and not tracker.proven:
+                step_near(program, tracker, pool, sums.mean(x), rounds=10)
     if not tracker.proven:
         sums.review(tracker, x)
     return tracker.result()

@@ -34,7 +34,7 @@ def test_a_crash_or_an_interrupt_does_not_look_like_a_failed_set(case, monkeypat
 
 def test_the_demo_goes_all_the_way_and_writes_nothing(run, folder):
     printed = run("demo")
-    for words in ("442 real patients", "simulated panel", "Learned a metric", "After: 21 pass"):
+    for words in ("planted a markdown", "simulated panel", "Learned a metric", "After: 21 pass"):
         assert words in printed
     assert " fail," in printed
     assert printed.count("Warning") == printed.count("Warning: Everyone with")  # its blind spot

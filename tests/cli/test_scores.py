@@ -101,7 +101,6 @@ def test_an_early_stop_warns_in_terms_of_flags_and_is_still_fair(run, case):
         ("--bounds 1 0", "the lower first"),
         ("--encoding klingon", '"klingon" is unknown'),
         ("--loss hinge", 'row 2, column "score"'),
-        ("--loss absolute --save rule.json", "--save needs --loss squared"),
         (
             "--solver switching --backend scs",
             '--backend is no option of "switching". It is for --solver cvxpy',

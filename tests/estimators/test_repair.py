@@ -46,7 +46,7 @@ def test_each_new_score_minimises_the_persons_own_lagrangian(repair):
 
 
 def test_new_people_end_close_to_the_limits(repair):
-    before = repair._grouping.bind(NEW).mean_gaps(NEW["score"]) - repair.limits_
+    before = repair.fitted_.grouping.bind(NEW).mean_gaps(NEW["score"]) - repair.limits_
     after = repair.audit(NEW).to_frame()["excess"]
     assert before.max() > 0.1
     assert after.max() < 0.012
@@ -62,7 +62,7 @@ def test_a_margin_lets_held_out_people_pass():
 
 def test_held_out_intervals_cover_the_populations_gaps(repair):
     everyone = applicants(200_000, seed=2)
-    truth, missed = repair._grouping.bind(everyone).mean_gaps(repair.predict(everyone)), 0
+    truth, missed = repair.fitted_.grouping.bind(everyone).mean_gaps(repair.predict(everyone)), 0
     for start in range(0, 40 * 300, 300):
         table = repair.audit(everyone[start : start + 300], confidence=0.8).to_frame()
         missed += ((truth < table["gap_lower"]) | (truth > table["gap_upper"])).any()

@@ -18,6 +18,7 @@ class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
         self.tags, self.links, self.rows, self.text, self._in_cell = set(), [], [], "", False
+        self._skipped = False
         self.feed(html)
         self.text = " ".join(self.text.split())
         pictures = [link.split(",")[1] for link in self.links if link.startswith("data:image")]
@@ -27,9 +28,11 @@ class Page(HTMLParser):
     def handle_starttag(self, tag, attrs):
         self.tags.add(tag)
         self.links += [value for name, value in attrs if name in ("src", "srcset", "href")]
-        if tag == "tr":
+        if tag == "section":  # the impact table has tests of its own
+            self._skipped = ("id", "impact") in attrs
+        if tag == "tr" and not self._skipped:
             self.rows.append([])
-        if tag in ("td", "th"):
+        if tag in ("td", "th") and not self._skipped:
             self.rows[-1].append("")
             self._in_cell = True
 

@@ -8,7 +8,7 @@ import pytest
 import mmfair as mf
 from mmfair.solving.free_program import FreeProgram
 from mmfair.solving.presolve import Presolve
-from mmfair_solvers.cuts import CutPool, DenseCutPool
+from mmfair_solvers.cuts import ConicCutPool, CutPool, DenseCutPool
 from mmfair_solvers.oracles import Domain
 from mmfair_solvers.polish import polish
 from mmfair_solvers.switching import algorithm_3_1
@@ -30,9 +30,11 @@ def test_algorithm_3_1_takes_the_printed_steps():
     assert [step.row for step in steps] == [0, 0, None, None, 0, None]
 
 
-@pytest.mark.parametrize("kind", [CutPool, DenseCutPool])
+@pytest.mark.parametrize(
+    ("kind", "box"),
+    [(CutPool, None), (DenseCutPool, None), (DenseCutPool, 0.5), (ConicCutPool, 0.5)],
+)
 @pytest.mark.parametrize("cuts", [3, 25])
-@pytest.mark.parametrize("box", [None, 0.5])
 def test_projection_onto_cuts_agrees_with_cvxpy(kind, cuts, box):
     rng = np.random.default_rng(0)
     A, b, x = rng.normal(size=(cuts, 8)), rng.random(cuts), 3 * rng.normal(size=8)

@@ -292,3 +292,55 @@ def test_side_constraints_on_real_credit_scores():
     for terms in [mf.MoveLimit(0.05, 0.05), means], [mf.MoveLimit(0.03, 0.03)]:
         with pytest.raises(mf.Infeasible, match="largest move"):
             solved(*terms)
+
+
+def test_hundreds_of_rows_that_keep_the_order_are_met():
+    plain, _ = brute.column_problem(600)
+    order, steps = np.argsort(plain.targets), np.arange(599)
+    A = sparse.csr_array(
+        (np.repeat([1.0, -1.0], 599), (np.tile(steps, 2), np.r_[order[:-1], order[1:]]))
+    )
+    solution = mf.solve(
+        mf.Problem(plain.targets, [*plain.constraints, mf.LinearConstraint(A, upper=0)]), tol=1e-2
+    )
+    assert solution.status == "optimal"
+    assert np.diff(solution.scores[order]).min() >= -2e-9
+
+
+class Poisson(mf.Loss):
+    def expression(self, f, y):
+        return f - cp.multiply(y, cp.log(f))
+
+    def value(self, f, y):
+        return f - y * np.log(np.where(f > 0, f, np.nan))
+
+    def subgradient(self, f, y):
+        return 1 - y / f
+
+
+@pytest.mark.parametrize("solver", ["cvxpy", "cutting-plane"])
+def test_a_linear_model_is_kept_where_its_loss_is_finite(solver):
+    case = brute.random_case(1)
+    y, X = case.problem.targets, np.random.default_rng(0).normal(size=(20, 2))
+    solution = mf.solve(
+        mf.Problem(y, case.problem.constraints, Poisson(), hypothesis=mf.Linear(X)), solver
+    )
+    f = X @ cp.Variable(2) + cp.Variable()
+    best = cp.Problem(cp.Minimize(cp.mean(Poisson().expression(f, y))), case.rows(f)).solve(
+        "CLARABEL"
+    )
+    assert solution.status == "optimal"
+    assert solution.lower_bound - 1e-7 <= best <= solution.loss + 1e-7
+
+
+def test_a_loss_with_no_minimum_over_the_intercept_is_named():
+    forms = {
+        "expression": lambda _, f, y: -f,
+        "value": lambda _, f, y: -f,
+        "subgradient": lambda _, f, y: -1 + 0 * f,
+    }
+    problem = mf.Problem(
+        [0.1, 0.9], [PAIR], type("Greedy", (mf.Loss,), forms)(), hypothesis=mf.Linear([[0], [1]])
+    )
+    with pytest.raises(mf.SolveError, match="no minimum"):
+        mf.solve(problem, "cutting-plane", max_iter=50)

@@ -1,0 +1,155 @@
+"""One person's score: whom they were compared with, and which limits moved them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from mmfair.auditing.people import listed_sets
+from mmfair.auditing.result import Audit
+from mmfair.auditing.review import Review
+from mmfair.auditing.words import amount
+from mmfair.core.checks import as_count, as_number
+from mmfair.model import LinearConstraint
+from mmfair.model.constraints import row_names
+from mmfair.model.losses import Squared
+from mmfair.model.side import Moves
+from mmfair.solving import Solution
+
+_NEAR = 1e-2  # of the scores' deviation: a solver may leave people this near whom the optimum ties
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """The result of `explain`.
+
+    Attributes
+    ----------
+    person : int
+    before, after : float
+        For an audit they are the same.
+    counterparts : DataFrame
+        By row position, those whom this person is compared with: the ``set``, and their scores
+        ``before`` and ``after``. Group products compare a person with everyone, and add no rows.
+    moves : Series
+        By set or other limit, how far it moved this person. They add up to ``after - before``, to
+        a thousandth of the scores' standard deviation.
+    """
+
+    person: int
+    before: float
+    after: float
+    counterparts: pd.DataFrame
+    moves: pd.Series
+
+    @property
+    def sentence(self) -> str:
+        if np.isclose(self.after, self.before, rtol=1e-9, atol=0):
+            return f"The score, {self.before:.4g}, was not changed."
+        way, size = (
+            "raised" if self.after > self.before else "lowered",
+            amount(abs(self.after - self.before)),
+        )
+        return f"The score was {way} by {size}, from {self.before:.4g} to {self.after:.4g}."
+
+    def __repr__(self) -> str:
+        tables = [table for table in (self.moves.to_frame(), self.counterparts) if len(table)]
+        return "\n\n".join(
+            [self.sentence, *(t.to_string(float_format="{:.4f}".format) for t in tables)]
+        )
+
+
+def explain(result: Solution | Audit, person: int) -> Explanation:
+    """Why one person has the score that they have.
+
+    At the optimum each set pulls a person towards their partners, with its price times their part
+    in its gap, and the loss pulls them back. The move is shared out among the sets by those pulls.
+    Prices need not be unique, so sets that hold the same pairs may split a move in other ways.
+
+    Parameters
+    ----------
+    result : Solution or Audit
+    person : int
+        A row position. For an id, use ``people.index.get_loc(id)``.
+
+    Examples
+    --------
+    >>> import mmfair as mf
+    >>> solution = mf.solve(mf.Problem([0.2, 0.8], [mf.MetricFair([(0, 1)], [0.2])]))
+    >>> explain(solution, 0).moves.round(3).to_dict()
+    {'0 ~ 1': 0.2}
+    """
+    review = Review(result)
+    before, after = review.before.scores, review.final.scores
+    person = int(as_number(as_count(person, "person", 0), "person", 0, len(before) - 1))
+    rows = [
+        (other, listed.name, before[other], after[other])
+        for listed in listed_sets(
+            review.before.constraints, review.before.table["pairs"].to_numpy() > 0
+        )
+        for other in listed.pairs[listed.pairs[:, 0] == person, 1]
+    ]
+    counterparts = pd.DataFrame(rows, columns=["counterpart", "set", "before", "after"]).set_index(
+        "counterpart"
+    )
+    moves = _moves(review.solution, person) if review.solution else pd.Series(dtype=float)
+    return Explanation(
+        person, before[person], after[person], counterparts, moves.rename("move").rename_axis("set")
+    )
+
+
+def _moves(solution: Solution, person: int) -> pd.Series:
+    problem, f, y = solution.problem, solution.scores, solution.problem.targets
+    if problem.hypothesis is not None:
+        raise ValueError(
+            "A linear model's scores are explained by its coefficients, solution.coef."
+        )
+    move, share, spread = f[person] - y[person], problem.shares[person], float(y.std()) or 1.0
+    resistance = share * problem.loss_function.subgradient(f, y)[person]
+    squared = isinstance(problem.loss_function, Squared) and share > 0
+    per_force = move / resistance if resistance else 1 / share if squared else 0.0
+
+    # A gap has a kink wherever the person is tied with a partner, so each pull is a range.
+    # Equations and limits on moves have no such pull of their own: they take up what is left.
+    nudge, values = _NEAR * spread * (np.arange(len(f)) == person), problem.tangent(f).values
+    least, most = (
+        side * (values - problem.tangent(f + side * nudge).values) / nudge[person]
+        for side in (1, -1)
+    )
+    passive = np.concatenate(
+        [
+            np.broadcast_to(
+                isinstance(t, Moves) or (isinstance(t, LinearConstraint) and t.lower == t.upper),
+                len(t.limits),
+            )
+            for t in problem.terms
+        ]
+    )
+    least, most = (
+        np.where(passive, 0, solution.prices.to_numpy() * per_force * end) for end in (least, most)
+    )
+    along = np.clip((move - least.sum()) / ((most - least).sum() or np.inf), 0, 1)
+    moves = pd.Series(least + along * (most - least), row_names(problem.terms))
+    moves = moves[moves.abs() > 1e-5 * spread].sort_values(key=abs, ascending=False)
+    if abs(rest := move - moves.sum()) > 1e-3 * spread:
+        moves[_holder(solution, person, rest)] = rest
+    return moves
+
+
+def _holder(solution: Solution, person: int, push: float) -> str:
+    """What accounts for the part of a move that no set does."""
+    problem, score, side = solution.problem, solution.scores[person], -1 if push > 0 else 1
+    near = 1e-6 * np.ptp(problem.targets)
+    for term in problem.terms:
+        if (
+            isinstance(term, Moves)
+            and side in term.ends
+            and abs(term.ends[side][person] - score) <= near
+        ):
+            return f"limit on moves {'up' if side > 0 else 'down'}"
+    if abs(problem.bounds[side > 0] - score) <= near:
+        return "bounds"
+    kept = any(
+        isinstance(t, LinearConstraint) and (t.lower == t.upper).any() for t in problem.terms
+    )
+    return "kept means and other equations" if kept else "solver's tolerance"

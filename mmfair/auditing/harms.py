@@ -1,0 +1,132 @@
+"""Three ways in which a correct repair can do harm, each with the setting that avoids it."""
+
+import warnings
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mmfair.auditing.impact import EVERYONE
+from mmfair.auditing.result import Audit
+from mmfair.auditing.words import amount
+from mmfair.core.errors import NotOptimalWarning, SolveError
+from mmfair.distances import Distances
+from mmfair.model import Multifair, Problem
+from mmfair.model.constraints import by_constraint
+from mmfair.solving import Solution, solve
+
+_LOWERED = 0.1  # of the scores' standard deviation, in a group's mean
+_FLATTENED, _GROUP_FLATTENED = 0.8, 0.5  # of a standard deviation is left
+_FEWEST = 10  # people, for a group's spread to mean much
+
+
+class Harm(NamedTuple):
+    """``kind`` is "levelled_down", "flattened" or "unproven"."""
+
+    kind: str
+    headline: str
+    detail: str
+
+
+def levelled_down(table: pd.DataFrame) -> Harm | None:
+    change = table["mean_after"] - table["mean_before"]
+    lowered = change[change < -_LOWERED * table["spread_before"].iloc[0]].dropna()
+    if lowered.empty:
+        return None
+    name = (lowered * table["people"][lowered.index] ** 0.5).idxmin()
+    who, row = (
+        "Scores" if name == EVERYONE else f"The scores of people with {name}",
+        table.loc[name],
+    )
+    approval = ""
+    if "approved_after" in table:
+        approval = (
+            f", and their approval from {row['approved_before']:.0%} to {row['approved_after']:.0%}"
+        )
+    return Harm(
+        "levelled_down",
+        "The repair levelled down.",
+        f"{who} fell by {amount(-change[name])} on average{approval}. To lower nobody, use "
+        "--max-down 0, or MoveLimit(down=0) in Python. If a high score is the bad one, use "
+        "--max-up 0.",
+    )
+
+
+def flattened(table: pd.DataFrame, remedy: str) -> Harm | None:
+    left = table["spread_after"] / table["spread_before"].where(table["people"] >= _FEWEST)
+    if left.iloc[0] < _FLATTENED:
+        row, whose = table.iloc[0], "the scores"
+    elif left.min() < _GROUP_FLATTENED:
+        row, whose = table.loc[left.idxmin()], f"the scores of people with {left.idxmin()}"
+    else:
+        return None
+    auc = (
+        f", and AUC went from {row['auc_before']:.2f} to {row['auc_after']:.2f}"
+        if "auc_after" in row
+        else ""
+    )
+    return Harm(
+        "flattened",
+        f"The repair flattened {whose}.",
+        f"Their standard deviation fell from {amount(row['spread_before'])} to "
+        f"{amount(row['spread_after'])}{auc}. {remedy}",
+    )
+
+
+def unproven(solution: Solution, before: Audit) -> Harm | None:
+    """Solve again without the sets that have no proven failure, and see how much loss is left."""
+    problem, verdict = solution.problem, before.table["verdict"]
+    undecided = (verdict == "undecided").to_numpy()
+    if not undecided.any() or not solution.loss > 0 or problem.hypothesis is not None:
+        return None
+    open_rows = dict(
+        zip(before.constraints, by_constraint(before.constraints, undecided), strict=True)
+    )
+    terms = []
+    for term in problem.terms:
+        if isinstance(term, Multifair):
+            limits = np.where(open_rows[term], term.distances.upper + term.tau, term.limits)
+            term = replace(term, distances=Distances.known(limits), tau=0.0)
+        terms.append(term)
+    lenient = Problem(problem.targets, terms, problem.loss, problem.bounds, weights=problem.weights)
+    if solution.prices.to_numpy() @ (lenient.limits - problem.limits) < solution.loss / 2 - (
+        solution.loss - solution.lower_bound
+    ):
+        return None  # the prices already prove that less than half could be saved
+    try:
+        with warnings.catch_warnings(action="ignore", category=NotOptimalWarning):
+            share = 1 - solve(lenient, "cutting-plane", 0.05, max_iter=100).loss / solution.loss
+    except SolveError:
+        return None
+    if share <= 0.5:
+        return None
+    unrated = int(
+        (before.table.get("ratings", pd.Series(np.nan, verdict.index))[undecided] == 0).sum()
+    )
+    none = (
+        f", {unrated:,} of which {'has' if unrated == 1 else 'have'} no ratings at all"
+        if unrated
+        else ""
+    )
+    return Harm(
+        "unproven",
+        "Most of the change is for unfairness that was not proven.",
+        f"{'All' if share > 0.995 else f'At least {np.floor(100 * share):.0f}%'} of the loss is "
+        f"owed to the {undecided.sum():,} undecided set{'s' * int(undecided.sum() > 1)}{none}. To "
+        "mend only what is "
+        'proven, use --enforce upper, or enforce="upper" in Python. Or get more answers from the '
+        "panel.",
+    )
+
+
+def find_harms(solution: Solution, before: Audit, table: pd.DataFrame) -> list[Harm]:
+    if solution.problem.hypothesis is not None:  # a model is fitted, and no scores are changed
+        return []
+    guessed = unproven(solution, before)
+    remedy = (
+        "Use --enforce upper."
+        if guessed
+        else "Limit the moves with --max-down and --max-up, or raise --tau."
+    )
+    return [harm for harm in (levelled_down(table), flattened(table, remedy), guessed) if harm]

@@ -1,0 +1,141 @@
+"""All that is said of one audit or repair, worked out once for the terminal, page and JSON."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from mmfair.auditing.harms import Harm, find_harms
+from mmfair.auditing.impact import impact
+from mmfair.auditing.result import Audit, audit
+from mmfair.model import Multifair
+from mmfair.model.fairness import Fairness, no_sets
+from mmfair.solving import Solution
+
+
+@dataclass(frozen=True, eq=False)
+class Review:
+    result: Audit | Solution
+    labels: ArrayLike | None = None
+    threshold: float | None = None
+    settings: Mapping[str, object] = field(default_factory=dict)
+    inputs: Sequence[tuple[str, str]] = ()
+    """Each file's name and SHA-256."""
+    bounds: tuple[float, float] = (0, 1)
+    """For an audit. A solution has its own."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.result, Audit | Solution):
+            raise TypeError(
+                f"result must be an Audit or a Solution, not {type(self.result).__name__}. "
+                "Pass what audit(...) or solve(...) returned."
+            )
+
+    @property
+    def solution(self) -> Solution | None:
+        return self.result if isinstance(self.result, Solution) else None
+
+    @cached_property
+    def before(self) -> Audit:
+        """The audit of the original scores."""
+        if isinstance(self.result, Audit):
+            return self.result
+        problem = self.result.problem
+        fair = [term for term in problem.terms if isinstance(term, Fairness)]
+        return audit(
+            problem.targets, fair or [no_sets(len(problem.targets))], bounds=problem.bounds
+        )
+
+    @cached_property
+    def final(self) -> Audit:
+        """The audit of the scores that will be used."""
+        if self.solution is None:
+            return self.before
+        scores, (low, high) = self.solution.scores, self.solution.problem.bounds
+        # A linear model's scores are judged unclipped, and may leave the bounds.
+        return audit(
+            scores,
+            self.before.constraints,
+            bounds=(min(low, scores.min()), max(high, scores.max())),
+        )
+
+    @cached_property
+    def impact(self) -> pd.DataFrame:
+        solution, before = self.solution, self.before
+        after, bounds = (
+            (solution.scores, solution.problem.bounds) if solution else (None, self.bounds)
+        )
+        groups = {name: mask for name, mask in before.groups.items() if name != "Everyone"}
+        return impact(before.scores, after, groups, self.labels, self.threshold, bounds=bounds)
+
+    @cached_property
+    def harms(self) -> list[Harm]:
+        return find_harms(self.solution, self.before, self.impact) if self.solution else []
+
+    @property
+    def changed(self) -> bool:
+        return not np.array_equal(self.before.scores, self.final.scores)
+
+    @property
+    def panel(self) -> pd.DataFrame | None:
+        """The raters, if they are named."""
+        tables = [c.distances.raters for c in self.before.constraints if isinstance(c, Multifair)]
+        return next((table for table in tables if table is not None), None)
+
+    @property
+    def all_settings(self) -> dict[str, object]:
+        """Those that were given, or else what the result itself knows."""
+        known: dict[str, Any] = {}
+        for fair in (c for c in self.before.constraints if isinstance(c, Multifair)):
+            known |= {
+                "tau": fair.tau,
+                "distances": fair.distances.method,
+            }
+            known |= (
+                {"confidence": fair.distances.confidence} if fair.distances.confidence < 1 else {}
+            )
+            known |= {"enforce": fair.enforce} if self.solution else {}
+        if self.solution:
+            known |= {
+                "loss": str(self.solution.problem.loss),
+                "bounds": self.solution.problem.bounds,
+            }
+        return dict(self.settings) or known | (
+            {} if self.threshold is None else {"threshold": self.threshold}
+        )
+
+
+def stamp() -> dict[str, str]:
+    return {"mmfair": version("mmfair"), "date": date.today().isoformat()}
+
+
+def harms(
+    solution: Solution, labels: ArrayLike | None = None, threshold: float | None = None
+) -> list[Harm]:
+    """What a repair did that its user may not have wanted, as ``(kind, headline, detail)``.
+
+    =================== ========================================================================
+    ``"levelled_down"`` A group's mean fell by over a tenth of the scores' standard deviation
+    ``"flattened"``     That deviation fell by over a fifth, or one group's by over half
+    ``"unproven"``      Over half the loss is owed to sets that were undecided, not failed
+    =================== ========================================================================
+
+    ``labels`` and ``threshold``, as in `impact`, add AUC and approvals to the sentences.
+
+    Examples
+    --------
+    >>> import mmfair as mf
+    >>> sets = mf.Comparisons.from_groups({"a": [1, 0], "b": [0, 1]})
+    >>> fair = mf.Multifair(sets, mf.Distances.known([0, 0, 0]), tau=0.1)
+    >>> harms(mf.solve(mf.Problem([0.3, 0.8], [fair])))[0].kind
+    'levelled_down'
+    """
+    if not isinstance(solution, Solution):
+        raise TypeError(f"solution must come from solve, not be {type(solution).__name__}.")
+    return Review(solution, labels, threshold).harms

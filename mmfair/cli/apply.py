@@ -1,0 +1,110 @@
+"""``mmfair apply``: fair scores for new people, by a saved rule."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+import mmfair as mf
+from mmfair.cli import options, records
+from mmfair.cli.case import check_bounds
+from mmfair.cli.printing import BadInput, counted, say, warn
+from mmfair.cli.reading import read_table
+from mmfair.cli.results import STATUS, show_audit, show_held_out, show_impact, show_moves
+from mmfair.cli.writing import check_room_for_scores, write_scores
+from mmfair.core.checks import listing
+
+
+@click.command(cls=options.Command)
+@click.argument("model", type=options.INPUT)
+@click.argument("people", type=options.INPUT)
+@click.option(
+    "--out", type=options.OUTPUT, required=True, help="PEOPLE with a new column, fair_score."
+)
+@click.option("--audit", is_flag=True, help="Also audit the new scores, with audit's exit status.")
+@click.option(
+    "--keep-unplaced",
+    is_flag=True,
+    help="Leave unchanged, and count, rows that the rule cannot place.",
+)
+@options.outcomes
+@options.encoding
+def apply(
+    model: Path,
+    people: Path,
+    out: Path,
+    audit: bool,
+    keep_unplaced: bool,
+    label: str | None,
+    threshold: float | None,
+    json_: Path | None,
+    encoding: str,
+) -> None:
+    """Repair new people's scores by a saved rule.
+
+    MODEL comes from repair --save. Each new score depends on that person's row alone.
+    """
+    rule = mf.load(model)
+    if not isinstance(rule, mf.MultifairRepair):
+        raise BadInput(f"{model} is not a saved repair. Make one with repair --save.")
+    table, score = read_table(people, rule.columns_, encoding), rule.score_column
+    table.require(rule.columns_, f"The rule in {model} needs it.")
+    check_room_for_scores(table)
+    labels = table.outcomes(label)
+    say(f"Read {counted(len(table), 'person', 'people')} from {people}.")
+    measured = [
+        name
+        for name in getattr(rule.fitted_.metric, "columns", None) or ()
+        if audit and name in table
+    ]
+    frame = table.columns([*rule.columns_[1:], *measured])
+    frame[score] = (table.parsed(score) if keep_unplaced else table.numbers(score)).to_numpy()
+    if not keep_unplaced:
+        remedy = "The rule is for that range only. --keep-unplaced leaves such rows unchanged."
+        check_bounds(table, frame, score, rule.bounds, remedy)
+
+    unplaced, scores = rule.unplaced(frame), frame[score].to_numpy(copy=True)
+    if unplaced.any() and not keep_unplaced:
+        error = rule.fitted_.faults(frame)[1]
+        assert error is not None
+        assert error.row is not None
+        raise mf.InputError(
+            error.problem, argument=f"{people}, row {table.rows[error.row]}:", remedy=error.remedy
+        )
+    placed = frame[~unplaced]
+    scores[~unplaced] = rule.predict(placed)
+    write_scores(out, table, scores)
+    if unplaced.any():
+        warn(
+            f"{counted(int(unplaced.sum()), 'row')} could not be placed, and kept the old score: "
+            f"{listing(table.rows[unplaced], 10)}."
+        )
+
+    content: dict[str, Any] = {
+        "people": len(frame),
+        "unplaced_rows": table.rows[unplaced].tolist(),
+        "verdict": None,
+    }
+    if len(placed):
+        before, after, grouping = placed[score].to_numpy(), scores[~unplaced], rule.fitted_.grouping
+        groups = {
+            name: mask
+            for name, mask in grouping.place(placed).masks(grouping.names).items()
+            if mask.any()
+        }
+        outcome = None if labels is None else np.asarray(labels)[~unplaced]
+        impact = mf.impact(before, after, groups, outcome, threshold, bounds=rule.bounds)
+        content["impact"] = records.rows(impact)
+        show_moves(before, after)
+        show_impact(impact)
+    say(f'Wrote {out}, with the new scores in the column "fair_score".')
+    if audit:
+        found = rule.audit(placed)
+        (show_held_out if "gap_upper" in found.table else show_audit)(found)
+        content |= {"verdict": found.verdict, "audit_after": records.of_audit(found)}
+    else:
+        say("On new people a rule is only approximately fair. Add --audit to measure that.")
+    if json_:
+        records.write_json(json_, content)
+    click.get_current_context().exit(STATUS[content["verdict"] or "pass"])
