@@ -16,12 +16,19 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BY_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
-
-
-def commands(page):
-    return [line for text in blocks(page, "sh") for line in text.replace("\\\n", "").splitlines()]
+def run_command(command):
+    if "mmfair " in command:
+        result = CliRunner().invoke(
+            main, shlex.split(command.split("mmfair ", 1)[1], comments=True)
+        )
+        stated = re.search(r"# exit status (\d)", command)
+        allowed = [int(stated[1])] if stated else (0, 1, 3) if " audit " in command else (0,)
+        assert result.exit_code in allowed, result.output
+    elif "pytest" in command:
+        assert command in (ROOT / ".ci" / "run").read_text()
+    else:  # too slow to run here, so check that what it names is there
+        named = re.findall(r"benchmarks/\w+\.py", command)
+        assert "pip install" in command or (named and (ROOT / named[0]).exists())
 
 
 @BY_PAGE
@@ -29,17 +36,13 @@ def test_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(os.environ, "MPLBACKEND", "agg")
     namespace = {"__name__": "__main__"}
-    for code in blocks(page, "python"):
-        exec(compile(code, page.name, "exec"), namespace)
-    for command in commands(page):
-        if "mmfair " in command:
-            result = CliRunner().invoke(main, shlex.split(command.split("mmfair ", 1)[1]))
-            assert result.exit_code in ((0, 1, 3) if " audit " in command else (0,)), result.output
-        elif "pytest" in command:
-            assert command in (ROOT / ".ci" / "run").read_text()
-        else:  # too slow to run here, so check that what it names is there
-            named = re.findall(r"benchmarks/\w+\.py", command)
-            assert "pip install" in command or (named and (ROOT / named[0]).exists())
+    for language, code in re.findall(
+        r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S
+    ):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+        for command in code.replace("\\\n", "").splitlines() if language == "sh" else ():
+            run_command(command)
 
 
 @BY_PAGE

@@ -1,4 +1,4 @@
-"""Three ways in which a correct repair can do harm, each with the setting that avoids it."""
+"""Ways in which a correct repair can do harm, each with the setting that avoids it."""
 
 import warnings
 from dataclasses import replace
@@ -10,19 +10,22 @@ import pandas as pd
 from mmfair.auditing.impact import EVERYONE
 from mmfair.auditing.result import Audit
 from mmfair.auditing.words import amount
+from mmfair.comparisons.labels import refine
 from mmfair.core.errors import NotOptimalWarning, SolveError
 from mmfair.distances import Distances
 from mmfair.model import Multifair, Problem
 from mmfair.model.constraints import by_constraint
+from mmfair.model.side import Moves
 from mmfair.solving import Solution, solve
 
 _LOWERED = 0.1  # of the scores' standard deviation, in a group's mean
 _FLATTENED, _GROUP_FLATTENED = 0.8, 0.5  # of a standard deviation is left
+_SCRAMBLED = 0.85  # correlation
 _FEWEST = 10  # people, for a group's spread to mean much
 
 
 class Harm(NamedTuple):
-    """``kind`` is "levelled_down", "flattened" or "unproven"."""
+    """``kind`` is "levelled_down", "flattened", "scrambled" or "unproven"."""
 
     kind: str
     headline: str
@@ -71,6 +74,26 @@ def flattened(table: pd.DataFrame, remedy: str) -> Harm | None:
         f"The repair flattened {whose}.",
         f"Their standard deviation fell from {amount(row['spread_before'])} to "
         f"{amount(row['spread_after'])}{auc}. {remedy}",
+    )
+
+
+def scrambled(solution: Solution, before: Audit) -> Harm | None:
+    """Among people of the same groups, a repair should mostly keep who is above whom."""
+    cell = refine(np.zeros(len(before.scores)), *before.groups.values())
+    old, new = (
+        f - (np.bincount(cell, f) / np.bincount(cell))[cell]
+        for f in (before.scores, solution.scores)
+    )
+    size = np.linalg.norm(old) * np.linalg.norm(new)
+    if not before.groups or not size > 0 or (kept := old @ new / size) >= _SCRAMBLED:
+        return None
+    return Harm(
+        "scrambled",
+        "The repair scrambled the scores.",
+        "Among people of the same groups, new and old scores have a correlation of only "
+        f"{kept:.2f}. Limit the moves with --max-down and --max-up. With --keep-means, a group "
+        "that was marked down keeps its markdown, and its scores are only shuffled until the sets "
+        "pass.",
     )
 
 
@@ -129,4 +152,10 @@ def find_harms(solution: Solution, before: Audit, table: pd.DataFrame) -> list[H
         if guessed
         else "Limit the moves with --max-down and --max-up, or raise --tau."
     )
-    return [harm for harm in (levelled_down(table), flattened(table, remedy), guessed) if harm]
+    # Whoever forbids any rise has asked for scores to be lowered.
+    asked = any(
+        isinstance(t, Moves) and not np.any(t.most.get(1, 1)) for t in solution.problem.terms
+    )
+    flat = flattened(table, remedy)
+    found = None if asked else levelled_down(table), flat or scrambled(solution, before), guessed
+    return [harm for harm in found if harm]

@@ -1,5 +1,6 @@
 """Say which comparison sets some scores treat unfairly."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmfair.auditing import people, words
+from mmfair.auditing import people, raters, words
 from mmfair.auditing.blind_spots import blind_spots
 from mmfair.auditing.evidence import Fair, figures
 from mmfair.auditing.verdicts import VERDICTS, thresholds, verdicts, worst_first
@@ -170,6 +171,19 @@ class Audit:
         given = by_setting["given"].first().where(by_setting["given"].nunique() == 1)
         return by_setting.max().assign(given=given)
 
+    def without_raters(self) -> pd.DataFrame:
+        """By rater, the ``verdict`` without their ratings, and whether this one ``rests_on`` them.
+
+        Fewer ratings widen the bounds, so an unflagged rater counts only if the others' ratings
+        point the other way. With over 30 raters, or very many sets, only flagged raters are tried.
+        """
+        return raters.without_each(self.table, self.constraints, self.tolerance)
+
+    @property
+    def cautions(self) -> list[str]:
+        """A sentence for each rater on whom the verdict rests."""
+        return raters.sentences(self.without_raters())
+
     def findings(self, count: int = 3) -> list[str]:
         """Who is scored lower, in a sentence for each of the worst failures."""
         rows = worst_first(self.table)[: min(self.counts["fail"], 10 * count)]
@@ -213,7 +227,11 @@ class Audit:
 
     def _sentences(self) -> list[str]:
         spot = self.blind_spot
-        return self.findings() + ([f"{'Warning: ' * spot.large}{spot.sentence}"] if spot else [])
+        return (
+            self.findings()
+            + [f"Warning: {said}" for said in self.cautions]
+            + ([f"{'Warning: ' * spot.large}{spot.sentence}"] if spot else [])
+        )
 
     def __repr__(self) -> str:
         return "Audit(" + ", ".join(f"{n:,} {v}" for v, n in self.counts.items() if n) + ")"
@@ -272,4 +290,8 @@ def audit(
 
     table = pd.concat([figures(constraint, f) for constraint in fair], ignore_index=True)
     table["verdict"] = verdicts(table, tolerance(f, width))
+    for said in raters.sentences(
+        raters.without_each(table, fair, tolerance(f, width), only_flagged=True)
+    ):
+        warnings.warn(said, stacklevel=2)
     return Audit(f, fair, table.set_axis(row_names(fair)), tolerance(f, width))

@@ -1,5 +1,6 @@
 """All that is said of one audit or repair, worked out once for the terminal, page and JSON."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -59,11 +60,12 @@ class Review:
             return self.before
         scores, (low, high) = self.solution.scores, self.solution.problem.bounds
         # A linear model's scores are judged unclipped, and may leave the bounds.
-        return audit(
-            scores,
-            self.before.constraints,
-            bounds=(min(low, scores.min()), max(high, scores.max())),
-        )
+        with warnings.catch_warnings(action="ignore"):  # the first audit gave them
+            return audit(
+                scores,
+                self.before.constraints,
+                bounds=(min(low, scores.min()), max(high, scores.max())),
+            )
 
     @cached_property
     def impact(self) -> pd.DataFrame:
@@ -85,8 +87,12 @@ class Review:
     @property
     def panel(self) -> pd.DataFrame | None:
         """The raters, if they are named."""
-        tables = [c.distances.raters for c in self.before.constraints if isinstance(c, Multifair)]
-        return next((table for table in tables if table is not None), None)
+        tables = (c.distances.raters for c in self.before.constraints if isinstance(c, Multifair))
+        if (raters := next((table for table in tables if table is not None), None)) is None:
+            return None
+        return raters.assign(verdict_without=self.before.without_raters()["verdict"]).fillna(
+            {"verdict_without": ""}
+        )
 
     @property
     def all_settings(self) -> dict[str, object]:
@@ -123,6 +129,7 @@ def harms(
     =================== ========================================================================
     ``"levelled_down"`` A group's mean fell by over a tenth of the scores' standard deviation
     ``"flattened"``     That deviation fell by over a fifth, or one group's by over half
+    ``"scrambled"``     Within groups, new and old scores have a correlation under 0.85
     ``"unproven"``      Over half the loss is owed to sets that were undecided, not failed
     =================== ========================================================================
 

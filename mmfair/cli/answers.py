@@ -12,10 +12,12 @@ import pandas as pd
 from mmfair.cli.printing import BadInput, counted, explain, say, show
 from mmfair.cli.reading import read_table
 from mmfair.cli.table import Table
-from mmfair.core.checks import Indices
+from mmfair.core.checks import Indices, listing
+from mmfair.core.columns import one_spelling
+from mmfair.distances.design import Design
 from mmfair.distances.ratings import uniform_chance
 from mmfair.metric.answers import LEFT_SHARE
-from mmfair.panel.raters import rating_agreement, triplet_agreement
+from mmfair.panel.raters import triplet_agreement
 
 _MOST_RATERS = 20
 _TRIPLET_COLUMNS = ("anchor", "left", "right", "chosen", "closer", "farther")
@@ -74,23 +76,55 @@ class People:
         return "Check --id, or delete the row."
 
 
-def read_ratings(paths: Sequence[Path], people: People, top: float, encoding: str) -> pd.DataFrame:
-    """The answered rows of all the files. ``top`` is the top of the rating scale."""
+@dataclass(frozen=True)
+class Reading:
+    """The flags that say how to read a panel's files."""
+
+    encoding: str
+    exclude_rater: Sequence[str] = ()
+    rating_scale: tuple[float, float] | None = None
+    strict: bool = True
+    """Whether an excluded rater must be in these files."""
+
+    def stacked(self, files: list[pd.DataFrame]) -> pd.DataFrame:
+        answers = pd.concat(files, ignore_index=True)
+        if "rater" in answers:
+            answers["rater"] = one_spelling(answers["rater"])
+        names = answers.get("rater", pd.Series("", answers.index))
+        for name in self.exclude_rater:
+            if (
+                not (theirs := names.str.casefold() == name.strip().casefold()).any()
+                and self.strict
+            ):
+                known = (
+                    f"The raters are {listing(names.unique(), 20)}."
+                    if "rater" in answers
+                    else "No raters are named."
+                )
+                raise BadInput(f'--exclude-rater: there are no answers by "{name}". {known}')
+            say(f'Left out {counted(int(theirs.sum()), "row")} by "{name}".')
+            answers = answers.drop(names.index[theirs], errors="ignore")
+        if answers.empty:
+            raise BadInput("--exclude-rater leaves no answers.")
+        return answers.reset_index(drop=True)
+
+
+def read_ratings(
+    paths: Sequence[Path], people: People, top: float, reading: Reading
+) -> pd.DataFrame:
+    """The answered rows of all the files, from 0 to ``top``."""
     _refuse_repeats(paths, "--ratings")
-    files = [_ratings(path, people, top, encoding) for path in paths]
-    if len(files) > 1:  # each file has its own design, and without probabilities that is uniform
-        uniform = {"probability": uniform_chance(len(people.ids))}
+    files = [_ratings(path, people, top, reading) for path in paths]
+    if len(files) > 1:  # a file that states no design has its own: without probabilities, uniform
+        uniform = uniform_chance(len(people.ids))
         files = [
-            file.assign(design=f"file {number}", **({} if "probability" in file else uniform))
+            file.assign(
+                design=file.get("design", f"file {number}"),
+                probability=file.get("probability", uniform),
+            )
             for number, file in enumerate(files)
         ]
-    ratings = pd.concat(files, ignore_index=True)
-    if "rater" in ratings:
-        _show_raters(
-            rating_agreement(ratings),
-            "Difference is how far these are, on average, from the others' mean for that pair.",
-        )
-    return ratings
+    return reading.stacked(files)
 
 
 def _refuse_repeats(paths: Sequence[Path], flag: str) -> None:
@@ -99,15 +133,46 @@ def _refuse_repeats(paths: Sequence[Path], flag: str) -> None:
             raise BadInput(f"{flag} names {first} twice, which would count its answers twice.")
 
 
-def _ratings(path: Path, people: People, top: float, encoding: str) -> pd.DataFrame:
+def _ratings(path: Path, people: People, top: float, reading: Reading) -> pd.DataFrame:
     columns = ["left", "right", "distance"]
-    table = read_table(path, columns, encoding)
+    table = read_table(path, columns, reading.encoding)
     table.require(columns, 'A ratings file needs "left", "right" and "distance".')
-    ratings = people.named_in(table, columns[:2])
-    ratings["distance"] = distance = table.numbers("distance", blanks=True)
+    ratings, distance = people.named_in(table, columns[:2]), table.numbers("distance", blanks=True)
+    if reading.rating_scale:
+        same, different = reading.rating_scale
+        if not 0 < abs(different - same) < np.inf:
+            raise BadInput("--rating-scale needs two different numbers, such as 1 5.")
+        share = (distance - same) / (different - same)
+        table.refuse(
+            (share < 0) | (share > 1),
+            "distance",
+            f"is off the --rating-scale, {same:g} to {different:g}.",
+        )
+        distance = top * share.abs()
     table.refuse(distance < 0, "distance", "is negative. A rating is 0 or more.")
-    problem = f"is above {top:g}. Ratings are in the scores' units, up to --max-distance."
+    problem = (
+        f"is above {top:g}. Ratings are in the scores' units, up to --max-distance, or on a "
+        "--rating-scale."
+    )
     table.refuse(distance > top, "distance", problem)
+    ratings["distance"], stated = distance, pd.Series(False, table.rows)
+    if "design" in table:
+        texts = table.text("design")
+        stated = texts.isin([text for text in texts.unique() if Design.parse(text)])
+    if stated.any():
+        table.require(
+            ["question", "probability"], "Keep all the columns of a sheet from mmfair ask."
+        )
+        table.refuse(
+            ~stated & (texts != ""), "design", "is not as mmfair ask wrote it. Restore that cell."
+        )
+        ratings["design"], ratings["question"] = (
+            texts.where(stated, path.name),
+            table.numbers("question", blanks=True),
+        )
+        table.refuse(
+            stated & ratings["question"].isna(), "question", "is not its number. Restore that cell."
+        )
     if "probability" in table:
         ratings["probability"] = chance = table.numbers("probability")
         problem = "is not above 0 and at most 1. If a spreadsheet rounded it, show more digits."
@@ -117,10 +182,10 @@ def _ratings(path: Path, people: People, top: float, encoding: str) -> pd.DataFr
     return ratings
 
 
-def read_triplets(paths: Sequence[Path], people: People, encoding: str) -> pd.DataFrame:
+def read_triplets(paths: Sequence[Path], people: People, reading: Reading) -> pd.DataFrame:
     """The answered rows of all the files, as votes for left and for right."""
     _refuse_repeats(paths, "--triplets")
-    triplets = pd.concat([_votes(path, people, encoding) for path in paths], ignore_index=True)
+    triplets = reading.stacked([_votes(path, people, reading.encoding) for path in paths])
     if "rater" in triplets:
         _show_raters(
             triplet_agreement(triplets, len(people.ids)),

@@ -10,6 +10,7 @@ from mmfair.cli import options, records
 from mmfair.cli.case import Case, read_case
 from mmfair.cli.printing import counted, legend, say, show
 from mmfair.cli.results import MOST_ROWS, STATUS, show_audit, show_impact, show_worst_people
+from mmfair.cli.rounds import next_round
 from mmfair.cli.table import header_key
 from mmfair.cli.writing import FAIR_SCORE, write_page, write_sheet
 from mmfair.search.finding import Findings
@@ -40,13 +41,14 @@ def audit(
     case = read_case(**shared)
     case.table.require(search_on, "Check --search-on.")
     found = mf.audit(case.scores, [case.fair], bounds=case.bounds)
-    review = case.review(found, case.table.outcomes(label), threshold)
+    review = case.reviewer(label, threshold)(found)
     show_audit(found)
     if label or threshold is not None:
         show_impact(review.impact)
     if found.verdict == "fail" and isinstance(case.rule, mf.Counterparts):
         show_worst_people(found, case.people.index)
     searched = _search(case, search_on) if search or search_on else None
+    ask = None if searched else next_round(found, case)
     if out or report:
         say("")
     if out:
@@ -59,7 +61,10 @@ def audit(
     verdict = "fail" if searched else found.verdict
     if json_:
         sets = records.rows(None if searched is None else searched.to_frame())
-        records.write_json(json_, records.of_review(review) | {"verdict": verdict, "search": sets})
+        records.write_json(
+            json_,
+            records.of_review(review) | {"verdict": verdict, "search": sets, "next_round": ask},
+        )
     click.get_current_context().exit(STATUS[verdict])
 
 

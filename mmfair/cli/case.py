@@ -1,19 +1,19 @@
 """From the flags that audit, repair and compare share to scores and their constraint."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 import pandas as pd
-from numpy.typing import ArrayLike
 
 import mmfair as mf
 from mmfair.auditing.review import Review
 from mmfair.cli import records
-from mmfair.cli.answers import People, read_ratings
+from mmfair.cli.answers import People, Reading, read_ratings
 from mmfair.cli.printing import BadInput, counted, say
+from mmfair.cli.results import show_raters
 from mmfair.cli.sets import Rule, SetFlags, make_sets
 from mmfair.cli.table import Table
 from mmfair.core.checks import Vector, as_number
@@ -39,11 +39,13 @@ class Case:
     def scores(self) -> Vector:
         return self.people[self.score].to_numpy(dtype=float)
 
-    def review(
-        self, result: mf.Audit | mf.Solution, labels: ArrayLike | None, threshold: float | None
-    ) -> Review:
-        checked = None if threshold is None else as_number(threshold, "threshold", *self.bounds)
-        return Review(result, labels, checked, records.settings(), records.inputs(), self.bounds)
+    def reviewer(
+        self, label: str | None, threshold: float | None
+    ) -> Callable[[mf.Audit | mf.Solution], Review]:
+        """The flags are checked now, before any slow work."""
+        labels, ran = self.table.outcomes(label), (records.settings(), records.inputs())
+        cut = None if threshold is None else as_number(threshold, "threshold", *self.bounds)
+        return lambda result: Review(result, labels, cut, *ran, self.bounds)
 
     def problem(
         self, loss: str, terms: Sequence[mf.Constraint] = (), weights: Vector | None = None
@@ -67,6 +69,8 @@ def read_case(
     max_distance: float | None,
     confidence: float,
     encoding: str,
+    exclude_rater: Sequence[str],
+    rating_scale: tuple[float, float] | None,
     **set_flags: Any,
 ) -> Case:
     flags = SetFlags(**set_flags)
@@ -78,6 +82,11 @@ def read_case(
     if max_distance and not ratings:
         raise click.UsageError(
             "--max-distance is the top of a rating scale, so it needs --ratings."
+        )
+    if (exclude_rater or rating_scale) and not ratings:
+        raise click.UsageError(
+            "--exclude-rater and --rating-scale need --ratings. For a metric, give them to "
+            "learn-metric."
         )
     fitted = load_metric(metric) if metric else None
     features = list(fitted.feature_names_in_) if fitted else []
@@ -96,12 +105,13 @@ def read_case(
         source = f"{lipschitz:g} times the metric in {metric.name}"
         say(f"Took distances as {source}.")
     else:
-        rated = read_ratings(ratings, everyone, top, encoding)
+        rated = read_ratings(ratings, everyone, top, Reading(encoding, exclude_rater, rating_scale))
         rated = rated.assign(**{side: everyone.ids[rated[side]] for side in ("left", "right")})
         similarity = mf.Ratings(rated, frame, max_distance=top, confidence=confidence)
         frame = similarity.people
         source = f"{counted(len(rated), 'rating')} in {', '.join(path.name for path in ratings)}"
     distances = similarity.sources(frame, top)[0].distances(sets)
+    show_raters(distances.raters)
     notes = [f'Scores are the column "{score}" of {people.name}.', f"Distances are {source}."]
     fair = mf.Multifair(sets, distances, tau)
     return Case(table, frame, id_, score, bounds, rule, similarity, fair, [*notes, described])

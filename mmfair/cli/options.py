@@ -16,8 +16,8 @@ Decorator = Callable[[Any], Any]
 class File(click.Path):
     """A path that a command reads or, with ``written``, writes."""
 
-    def __init__(self, *suffixes: str, written: bool = False) -> None:
-        super().__init__(exists=not written, dir_okay=False, path_type=Path)
+    def __init__(self, *suffixes: str, written: bool = False, folders: bool = False) -> None:
+        super().__init__(exists=not written, dir_okay=folders, path_type=Path)
         self.suffixes, self.written = suffixes, written
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
@@ -34,20 +34,21 @@ POSITIVE = click.FloatRange(0, min_open=True)
 FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
 
 
+def input_files(ctx: click.Context | None = None) -> list[Path]:
+    """Those that the running command reads."""
+    ctx = ctx or click.get_current_context()
+    read = (p for p in ctx.command.params if isinstance(p.type, File) and not p.type.written)
+    given = ((p, ctx.params[p.name or ""]) for p in read)
+    return [path for p, paths in given for path in (paths if p.multiple else [paths]) if path]
+
+
 class Command(click.Command):
     """Checks all its output paths before any work is done."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        inputs: list[Path] = []
-        outputs: dict[str, Path] = {}
-        for param in self.params:
-            given = ctx.params.get(param.name or "")
-            if isinstance(param.type, File) and given:
-                if param.type.written:
-                    outputs[param.opts[0]] = given
-                else:
-                    inputs += given if param.multiple else [given]
-        check_outputs(outputs, inputs)
+        written = (p for p in self.params if isinstance(p.type, File) and p.type.written)
+        outputs = {p.opts[0]: path for p in written if (path := ctx.params[p.name or ""])}
+        check_outputs(outputs, input_files(ctx))
         return super().invoke(ctx)
 
 
@@ -68,10 +69,39 @@ def names(flag: str, help: str, *, required: bool = False) -> Decorator:
     )
 
 
-def ratings(help: str) -> Decorator:
+def answer_files(flag: str, name: str, help: str, *, required: bool = False) -> Decorator:
+    """A flag for a panel's files, which may be repeated or name a folder of them."""
+
+    def listed(
+        ctx: click.Context, param: click.Parameter, given: tuple[Path, ...]
+    ) -> tuple[Path, ...]:
+        files: list[Path] = []
+        for path in given:
+            sheets = (
+                p
+                for p in sorted(path.glob("[!.~]*"))
+                if p.suffix.lower() in (".csv", ".tsv", ".gz", ".xlsx")
+            )
+            if not (found := list(sheets) if path.is_dir() else [path]):
+                raise click.BadParameter(f"the folder {path} has no .csv or .xlsx files.")
+            files += found
+        ctx.meta[flag] = given
+        return tuple(files)
+
+    help = f"{help} Repeat it for each file, or give a folder."
     return click.option(
-        "--ratings", type=INPUT, multiple=True, help=f"{help} Repeat for each file."
+        flag,
+        name,
+        type=File(folders=True),
+        multiple=True,
+        required=required,
+        callback=listed,
+        help=help,
     )
+
+
+def ratings(help: str) -> Decorator:
+    return answer_files("--ratings", "ratings", help)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -103,6 +133,18 @@ encoding = click.option(
     default="utf-8",
     callback=_known_encoding,
     help="Of the CSV files, such as cp1252.",
+)
+rating_scale = click.option(
+    "--rating-scale",
+    type=(float, float),
+    metavar="SAME DIFFERENT",
+    help="The ends of the panel's scale, such as 1 5 or 7 1. They stand for 0 and --max-distance.",
+)
+exclude_rater = click.option(
+    "--exclude-rater",
+    metavar="NAME",
+    multiple=True,
+    help="Leave out this rater's answers. May be repeated.",
 )
 people = together(
     click.argument("people", type=INPUT),
@@ -170,6 +212,8 @@ case = together(
         metavar="D",
         help="The top of the rating scale.  [default: the width of --bounds]",
     ),
+    rating_scale,
+    exclude_rater,
     confidence,
     encoding,
 )

@@ -1,21 +1,28 @@
 """``mmfair ask`` and ``mmfair learn-metric``: questions for a panel, and what its answers teach."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 import pandas as pd
 
 import mmfair as mf
 from mmfair.cli import options
-from mmfair.cli.answers import People, read_ratings, read_triplets
+from mmfair.cli.answers import People, Reading, read_ratings, read_triplets
 from mmfair.cli.case import load_metric
 from mmfair.cli.numbers import is_code
 from mmfair.cli.printing import counted, explain, say, warn
 from mmfair.cli.results import show_metric
 from mmfair.cli.sets import SetFlags, make_sets
-from mmfair.cli.writing import is_workbook, write_model, write_sheet
+from mmfair.cli.writing import check_outputs, is_workbook, write_model, write_sheet
+from mmfair.core.checks import listing
+from mmfair.distances.design import Design
+from mmfair.panel.raters import share_out
 
+_UNSAFE = re.compile(r"[^\w-]")  # in a file's name
 _SHEET = options.together(
     options.names("--show", "The columns that the panel sees.", required=True),
     click.option(
@@ -28,6 +35,15 @@ _SHEET = options.together(
         metavar="N",
         help="To draw the same sheet again.  [default: new questions each time]",
     ),
+    options.names("--raters", "Share the questions among these people, in a file for each."),
+    click.option(
+        "--overlap",
+        type=click.FloatRange(0, 1),
+        metavar="SHARE",
+        default=0.2,
+        help="With --raters: the share of the questions that two of them get.",
+    ),
+    options.exclude_rater,
 )
 
 
@@ -40,12 +56,17 @@ def ask() -> None:
 @options.people
 @options.grouping
 @_SHEET
+@click.option("--score", metavar="COLUMN", help="With --tau: aim the round at these scores' audit.")
 @click.option(
-    "--tau", type=options.POSITIVE, metavar="T", help="Estimate how many ratings this tau needs."
+    "--tau",
+    type=click.FloatRange(0),
+    metavar="T",
+    help="The audit's. Without --score, estimate how many ratings it needs.",
 )
-@options.ratings("A pilot, to sharpen that estimate.")
+@options.ratings("The filled sheets so far.")
 @click.option("--metric", type=options.INPUT, help="With --counterparts: who is alike.")
 @options.max_distance
+@options.rating_scale
 @options.confidence
 @options.encoding
 def pairs(
@@ -56,65 +77,91 @@ def pairs(
     budget: int,
     out: Path,
     seed: int | None,
+    raters: list[str],
+    overlap: float,
+    exclude_rater: tuple[str, ...],
+    score: str | None,
     tau: float | None,
     ratings: tuple[Path, ...],
     max_distance: float,
+    rating_scale: tuple[float, float] | None,
     confidence: float,
     encoding: str,
     **set_flags: Any,
 ) -> None:
     """Ask how far apart two people's scores may be.
 
-    Every comparison set gets an equal share of the questions, however small its groups are.
+    Every comparison set gets an equal share of the questions, however small its groups are. With
+    --score and --tau, the round is aimed at a verdict, and after a failure at a cheaper repair.
     """
-    if ratings and not tau:
-        raise click.UsageError("--ratings is a pilot for the estimate, so it needs --tau.")
+    if score and tau is None:
+        raise click.UsageError(
+            "--score aims the round at an audit, so it needs that audit's --tau."
+        )
     flags, fitted = SetFlags(**set_flags), load_metric(metric) if metric else None
     if fitted and (flags.similar_on or not flags.counterparts):
         raise click.UsageError(
             "--metric picks counterparts: give --counterparts, not --similar-on."
         )
     rule, features = flags.rule(fitted), list(fitted.feature_names_in_) if fitted else []
-    everyone = People.read(
-        people, id_, encoding, flags.needs | {"--show": show, "--metric": features}
-    )
+    needs = flags.needs | {
+        "--show": show,
+        "--metric": features,
+        "--score": [score] if score else [],
+    }
+    everyone = People.read(people, id_, encoding, needs)
     sets, _ = make_sets(rule, everyone.columns(flags.columns, features))
-    if tau:
-        pilot = read_ratings(ratings, everyone, max_distance, encoding) if ratings else None
-        need = mf.rating_budget(
-            sets, tau, confidence=confidence, max_distance=max_distance, pilot=pilot
+    reading = Reading(encoding, exclude_rater, rating_scale)
+    so_far = read_ratings(ratings, everyone, max_distance, reading) if ratings else None
+    scale: dict[str, Any] = {"max_distance": max_distance, "confidence": confidence}
+    aim: dict[str, Any] = (
+        {"scores": everyone.table.numbers(score).to_numpy(), "tau": tau} if score else {}
+    )
+    need = (
+        mf.rating_budget(sets, tau, pilot=so_far, **scale)
+        if tau is not None and not score
+        else None
+    )
+
+    plan = mf.plan_ratings(
+        sets, budget, seed, ratings=so_far, raters=raters or None, overlap=overlap, **aim, **scale
+    )
+    _write_questions(out, everyone, plan, show, ["left", "right"], "distance")
+    design = Design.parse(plan["design"].iloc[0])
+    if design and design.aims:
+        aimed = [sorted(sets.names)[place] for place in design.aims]
+        explain(f"This is round {design.round}. Most of it is aimed at {listing(aimed)}.")
+    same, different = rating_scale or (0, max_distance)
+    meaning = (
+        "how different the two people are"
+        if rating_scale
+        else "the largest fair difference between the two scores"
+    )
+    explain(
+        f'In "distance", the panel puts {meaning}, from {same:g} for people who are alike to '
+        f"{different:g}. "
+        "Keep every column and any repeated pairs. Then give all the filled sheets to audit or "
+        "repair as --ratings, with the same flags for whom to compare."
+    )
+    if need and tau:
+        pilot = (
+            f"Going by the ratings so far, it takes about {need.planned:,}."
+            if need.planned
+            else "Give a few hundred as --ratings for an estimate."
         )
         explain(
-            f"To know every set's mean distance to within {tau / 2:g}, half of tau, could take "
-            f"{need.uniform:,} ratings of pairs drawn at random. "
-            + (
-                f"On a sheet like this one, going by the pilot, it takes about {need.planned:,}."
-                if need.planned
-                else "A sheet like this one usually needs far fewer: have a few hundred rated, "
-                "and give them as --ratings for an estimate."
-            )
-            + " Fewer ratings are still valid, but give stricter limits and more undecided sets."
+            "A verdict often takes a few hundred ratings: audit after each round, and it says how "
+            "many more. Knowing every set's mean distance to within half of tau takes more. "
+            f"{pilot} By the paper's bound for pairs drawn at random it could take "
+            f"{need.uniform:,} ratings."
         )
-    plan = mf.plan_ratings(sets, budget, random_state=seed)
-    _write_questions(out, everyone, plan, show, ["left", "right"], "distance")
-    explain(
-        f'In "distance", the panel puts the largest fair difference between the two scores, from 0 '
-        f'to {max_distance:g}. Keep "probability" and any repeated pairs. Then give the sheet to '
-        "audit or repair as --ratings, with the same flags for whom to compare."
-    )
 
 
 @ask.command(cls=options.Command)
 @options.people
 @_SHEET
 @click.option("--metric", type=options.INPUT, help="The fit so far, to aim the questions.")
-@click.option(
-    "--triplets",
-    "answers",
-    type=options.INPUT,
-    multiple=True,
-    help="With --metric: the answers so far. Repeat it for each file.",
-)
+@options.answer_files("--triplets", "answers", "With --metric: the answers so far.")
 @options.encoding
 def triplets(
     people: Path,
@@ -123,6 +170,9 @@ def triplets(
     budget: int,
     out: Path,
     seed: int | None,
+    raters: list[str],
+    overlap: float,
+    exclude_rater: tuple[str, ...],
     metric: Path | None,
     answers: tuple[Path, ...],
     encoding: str,
@@ -136,9 +186,10 @@ def triplets(
     fitted = load_metric(metric) if metric else None
     features = list(fitted.feature_names_in_) if fitted else []
     everyone = People.read(people, id_, encoding, {"--show": show, "--metric": features})
-    so_far = read_triplets(answers, everyone, encoding) if answers else None
+    so_far = read_triplets(answers, everyone, Reading(encoding, exclude_rater)) if answers else None
     X = everyone.table.features(features)
     plan = mf.plan_triplets(fitted, X, so_far, budget, random_state=seed)
+    plan = share_out(plan, raters, overlap, np.random.default_rng(seed)) if raters else plan
     _write_questions(out, everyone, plan, show, ["anchor", "left", "right"], "chosen")
     explain(
         'In "chosen", the panel puts left or right, whichever is more like the anchor, or same. '
@@ -155,9 +206,20 @@ def _write_questions(
     for name in show:
         cells = table.values[table.position(name)].to_numpy()
         sheet |= {f"{role}: {name}": cells[plan[role]] for role in roles}
-    blank = pd.DataFrame(sheet).assign(**{answer: "", "rater": ""})
-    write_sheet(path, blank.join(plan.filter(["probability"])), like=table)
-    say(f"Wrote {counted(len(plan), 'question')} to {path}.")
+    blank = pd.DataFrame(sheet).assign(**{answer: "", "rater": plan.get("rater", "")})
+    blank = blank.join(plan.filter(["probability", "question", "design"]))
+    stem, dot, suffixes = path.name.partition(".")
+    sheets = [
+        (path.with_name(f"{stem}-{_UNSAFE.sub('_', name)}{dot}{suffixes}") if name else path, own)
+        for name, own in blank.groupby("rater", sort=False)
+    ]
+    check_outputs(
+        {f"--out, for rater {k + 1},": own for k, (own, _) in enumerate(sheets)},
+        options.input_files(),
+    )
+    for own, questions in sheets:
+        write_sheet(own, questions, like=table)
+        say(f"Wrote {counted(len(questions), 'question')} to {own}.")
     code = next(filter(is_code, people.ids), None)
     if code and not is_workbook(path):
         warn(f'A spreadsheet may turn ids such as "{code}" into numbers. Use --out with .xlsx.')
@@ -166,12 +228,8 @@ def _write_questions(
 @click.command(cls=options.Command)
 @options.people
 @options.names("--features", "Numeric columns that may make people alike.", required=True)
-@click.option(
-    "--triplets",
-    type=options.INPUT,
-    multiple=True,
-    required=True,
-    help="Answers, with columns anchor, left, right, chosen. Repeat it for each file.",
+@options.answer_files(
+    "--triplets", "triplets", "Answers, with columns anchor, left, right, chosen.", required=True
 )
 @click.option("--out", type=options.OUTPUT, required=True, help="The metric, as JSON.")
 @click.option(
@@ -182,6 +240,8 @@ def _write_questions(
 )
 @options.ratings("A few rated pairs, to estimate --lipschitz.")
 @options.max_distance
+@options.rating_scale
+@options.exclude_rater
 @options.encoding
 def learn_metric(
     people: Path,
@@ -192,13 +252,20 @@ def learn_metric(
     rank: int | None,
     ratings: tuple[Path, ...],
     max_distance: float,
+    rating_scale: tuple[float, float] | None,
+    exclude_rater: tuple[str, ...],
     encoding: str,
 ) -> None:
     """Learn what makes people alike from a panel's triplet answers."""
     everyone = People.read(people, id_, encoding, {"--features": features})
     X = everyone.table.features(features)
-    answers = read_triplets(triplets, everyone, encoding)
-    rated = read_ratings(ratings, everyone, max_distance, encoding) if ratings else None
+    reading = Reading(encoding, exclude_rater, rating_scale)
+    answers = read_triplets(triplets, everyone, reading)
+    rated = (
+        read_ratings(ratings, everyone, max_distance, replace(reading, strict=False))
+        if ratings
+        else None
+    )
     say("Learning the metric and its uncertainty...", err=True)
     metric = mf.TripletMetric(rank or "auto").fit(X, answers)
     show_metric(metric, X, answers)

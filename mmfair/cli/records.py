@@ -10,7 +10,7 @@ import pandas as pd
 
 from mmfair.auditing import Audit
 from mmfair.auditing.review import Review, stamp
-from mmfair.cli.options import File
+from mmfair.cli.options import File, input_files
 from mmfair.cli.printing import say
 from mmfair.cli.writing import whole
 from mmfair.core.files import digest
@@ -35,17 +35,7 @@ def settings() -> dict[str, object]:
 
 def inputs() -> list[tuple[str, str]]:
     """The name and SHA-256 of each file that the running command reads."""
-    ctx, files = click.get_current_context(), []
-    for param in ctx.command.params:
-        if (
-            isinstance(param.type, File)
-            and not param.type.written
-            and (given := ctx.params[param.name or ""])
-        ):
-            files += [
-                digest(path) for path in (given if param.multiple else [given]) if path.is_file()
-            ]
-    return files
+    return [digest(path) for path in input_files() if path.is_file()]
 
 
 def rows(table: pd.DataFrame | None) -> list[dict[str, Any]] | None:
@@ -58,6 +48,7 @@ def of_audit(audit: Audit) -> dict[str, Any]:
         "verdict": audit.verdict,
         "counts": audit.counts,
         "findings": audit.findings(),
+        "cautions": audit.cautions,
         "sets": rows(audit.to_frame()),
         "blind_spots": rows(audit.main_blind_spots),
         "large_blind_spot": bool(spot and spot.large),

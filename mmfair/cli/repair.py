@@ -148,12 +148,12 @@ def repair(
     job = _Repair.read(flags)
     case = job.case
     check_room_for_scores(case.table)
-    labels = case.table.outcomes(label)
+    reviewed = case.reviewer(label, threshold)
     say("Looking for the least change that is fair...", err=True)
     rule = job.fit() if save else None
     plain = job.solver == "auto" and not (job.backend or job.tol)
     solution = rule.solution_ if rule and plain else job.solve()
-    review = case.review(solution, labels, threshold)
+    review = reviewed(solution)
     write_scores(out, case.table, solution.scores)
     show_repair(review, case.fair)
     say("", f'Wrote {out}, with the new scores in the column "fair_score".')

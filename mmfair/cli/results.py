@@ -43,6 +43,20 @@ def _rest(shown: int, total: int) -> None:
         say(f"  These are the worst {shown} of {total:,} sets. --report shows more.", "")
 
 
+def show_raters(raters: pd.DataFrame | None) -> None:
+    if raters is None:
+        return
+    table = raters.assign(flagged=np.where(raters["flagged"], raters.get("reason", "yes"), ""))
+    show(table.drop(columns="reason", errors="ignore").head(2 * MOST_ROWS))
+    if "difference" in raters:
+        explain(
+            "Difference is how far a rater's shared answers are from the others' to the same "
+            "questions."
+        )
+    if len(raters) > 2 * MOST_ROWS:
+        say(f"{counted(len(raters) - 2 * MOST_ROWS, 'more rater')} not shown.")
+
+
 def show_audit(audit: mf.Audit) -> None:
     fair = next(c for c in audit.constraints if isinstance(c, mf.Multifair))
     say("", f"Audit: {tally(audit)}.", *audit.findings())
@@ -57,6 +71,8 @@ def show_audit(audit: mf.Audit) -> None:
     if audit.counts["empty"]:
         meanings["empty"] = "the set has no pairs"
     legend(meanings)
+    for caution in audit.cautions:
+        warn(caution)
     say("", *words.break_even(audit.break_even()))
     show_blind_spots(audit)
 
@@ -90,8 +106,8 @@ def show_repair(review: Review, fair: mf.Multifair) -> None:
     solution, before, after = review.solution, review.before, review.final
     assert solution is not None
     problem = solution.problem
-    for harm in review.harms:
-        warn(f"{harm.headline} {harm.detail}")
+    for caution in [f"{harm.headline} {harm.detail}" for harm in review.harms] + before.cautions:
+        warn(caution)
     say("", f"Before: {tally(before)}.", *before.findings(), f"After:  {tally(after)}.")
     if not review.changed:
         why = (
@@ -127,7 +143,9 @@ def show_impact(impact: pd.DataFrame) -> None:
     for name, title, style in HEADLINE_FIGURES:
         if len((stages := table.filter(regex=f"^{name}_(before|after)$")).columns):
             cells = stages.map(
-                lambda value, style=style: "-" if pd.isna(value) else format(value, style)
+                lambda value, style=style: (
+                    "-" if pd.isna(value) else format(value, style).removesuffix(".")
+                )
             )
             shown[title] = cells.agg(" -> ".join, axis=1)
     show(table[["people"]].assign(**shown).join(table.filter(["gained", "lost"])))

@@ -81,19 +81,29 @@ class Coding:
     scale: float = 1.0
 
     @classmethod
-    def learn(cls, people: pd.DataFrame, name: str) -> "Coding":
+    def learn(cls, people: pd.DataFrame, name: str, fewest: int = 1) -> "Coding":
+        """Nothing is kept of a level, or of numbers, that under ``fewest`` people have."""
         check_columns(people, "people", [name])
         column = _dates_as_days(people[name])
         if not holds_numbers(column) or column.isna().all():
-            levels = encode(column, f'people["{name}"]')[1]
+            codes, levels = encode(column, f'people["{name}"]')
             if len(levels) > _MOST_LEVELS:
                 raise ValueError(
                     f'The column "{name}" has {len(levels):,} different texts, and the limit for '
                     f"a category is {_MOST_LEVELS}. Merge some, or match on it instead."
                 )
-            return cls(name, levels)
+            return cls(
+                name,
+                [
+                    level
+                    for level, count in zip(levels, np.bincount(codes), strict=True)
+                    if count >= fewest
+                ],
+            )
         numbers = numbers_or_blanks(column)
         known = np.sort(numbers[~np.isnan(numbers)])  # so that no sum depends on the rows' order
+        if len(known) < fewest:
+            return cls(name, [BLANK], 0.0)
         span = float(known[-1] - known[0])  # squares can overflow
         scale = float((known / span).std()) * span if span else 1.0
         return cls(name, [BLANK] * (len(known) < len(numbers)), float(known.mean()), scale)
@@ -118,7 +128,9 @@ class Coding:
         column = _dates_as_days(people[self.column])
         if self.centre is None:
             codes, levels = encode(column, f'people["{self.column}"]')
-            return np.equal.outer(np.array(levels), np.array(self.levels))[codes].astype(float)
+            return np.equal.outer(np.array(levels), np.array(self.levels, dtype=str))[codes].astype(
+                float
+            )
         standard = (numbers_or_blanks(column) - self.centre) / self.scale
         blank = [np.sqrt(2) * np.isnan(standard)] * len(self.levels)
         return np.column_stack([np.nan_to_num(standard), *blank])
@@ -132,3 +144,11 @@ def _dates_as_days(column: pd.Series) -> pd.Series:
     if pd.api.types.infer_dtype(column, skipna=True) in ("datetime64", "datetime", "date"):
         column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
     return column / pd.Timedelta(days=1) if column.dtype.kind == "m" else column
+
+
+def one_spelling(names: pd.Series) -> pd.Series:
+    """Names as text. Those that differ only in letter case take the commonest spelling."""
+    codes, levels = encode(names, str(names.name))
+    spellings = pd.Series(np.bincount(codes, minlength=len(levels)), levels)
+    commonest = spellings.groupby(spellings.index.str.casefold()).transform("idxmax")
+    return pd.Series(commonest.to_numpy(object)[codes], names.index, name=names.name)

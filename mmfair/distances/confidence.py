@@ -5,9 +5,8 @@ Each takes values ``x``, weights ``w`` in [0, 1] and an error rate ``alpha``, an
 """
 
 import numpy as np
-from scipy.optimize import brentq
 
-from mmfair.core.checks import Vector
+from mmfair.core.checks import Indices, Vector
 
 # Small stakes suit many ratings, and stakes near 1 suit a few that agree.
 _STAKES = np.array([0.0004, 0.002, 0.008, 0.025, 0.06, 0.13, 0.25, 0.45, 0.7, 0.95])
@@ -20,26 +19,59 @@ def hoeffding_lower(x: Vector, w: Vector, alpha: float) -> float:
     return max(0.0, float((w @ x - np.sqrt(len(x) * np.log(1 / alpha) / 2)) / w.sum()))
 
 
-def betting_lower(x: Vector, w: Vector, alpha: float, zeros: int = 0) -> float:
+def betting_lower(
+    x: Vector, w: Vector, alpha: float, zeros: int = 0, rounds: Indices | None = None
+) -> float:
     """The mean ``μ`` at which the wealth ``Π(1 + λ w (x/μ - 1))``, averaged over λ, is ``1/α``.
 
-    At the true mean the wealth has expectation 1, so it passes ``1/α`` with chance at most α
-    (Waudby-Smith and Ramdas, arXiv:2010.09686). It falls as ``μ`` rises. Only ``x >= 0`` is
-    needed. ``zeros`` counts further draws with value 0 and weight 1.
+    At the true mean the wealth is a non-negative martingale, so by Ville's inequality it *ever*
+    passes ``1/α`` with chance at most α (Waudby-Smith and Ramdas, arXiv:2010.09686). So the bound
+    holds at every look, and given each draw's round the best of the rounds' bounds is kept. The
+    wealth falls as ``μ`` rises. Only ``x >= 0`` is needed. ``zeros`` counts further draws with
+    value 0 and weight 1.
     """
-    if not (w @ x) > 0:
+    if rounds is not None and len(rounds) and rounds.min() < rounds.max():
+        return _best_so_far(x, w, alpha, rounds)
+    if not (w @ x) > 1e-200:
         return 0.0
-    stakes = _STAKES[:, None] * w
-    lost = zeros * np.log1p(-_STAKES)
-
-    def surplus(log_mean: float) -> float:
-        wealth = np.log1p(stakes * (x / np.exp(log_mean) - 1)).sum(axis=1) + lost
-        return float(np.logaddexp.reduce(wealth) - np.log(len(_STAKES) / alpha))
-
+    # The log wealth is convex in log μ, so Newton's method lands below the root and then climbs.
+    stakes, lost, goal = (
+        _STAKES[:, None] * w,
+        zeros * np.log1p(-_STAKES),
+        np.log(len(_STAKES) / alpha),
+    )
+    kept, won = 1 - stakes, stakes * x
     top = np.log(w @ x / (w.sum() + zeros))  # the wealth is at most 1 here, by Jensen
-    if surplus(top - 30) <= 0:
-        return 0.0
-    return float(np.exp(brentq(surplus, top - 30, top, xtol=1e-10)))
+    spread = np.sqrt(2 * goal * np.sum((w * (x / np.exp(top) - 1)) ** 2)) / (w.sum() + zeros)
+    log_mean = top - min(max(spread, goal / (w.sum() + zeros)), 5)
+    for _ in range(100):
+        gains = won * np.exp(-log_mean)
+        factors = kept + gains
+        wealth = np.log(factors).sum(axis=1) + lost
+        total = np.logaddexp.reduce(wealth)
+        step = (total - goal) / (np.exp(wealth - total) @ (gains / factors).sum(axis=1))
+        if abs(step) < 1e-6:  # the next step would be below 1e-10
+            return float(np.exp(log_mean + step))
+        if log_mean <= top - 30 and step < 0:
+            break
+        log_mean = max(log_mean + step, top - 30)
+        live = wealth > total - 40 if 0 < step < 1e-2 else slice(None)  # the rest no longer count
+        kept, won, lost = kept[live], won[live], lost[live]
+    return 0.0
+
+
+def _best_so_far(x: Vector, w: Vector, alpha: float, rounds: Indices) -> float:
+    """Only an earlier round whose wealth is still above ``1/α`` at the last bound can beat it."""
+    best, order = betting_lower(x, w, alpha), np.argsort(rounds, kind="stable")
+    x, w, ends = x[order], w[order], np.flatnonzero(np.diff(rounds[order]))
+    while best > 0 and len(ends):
+        wealth = np.log1p(_STAKES[:, None] * w * (x / best - 1)).cumsum(axis=1)[:, ends]
+        surplus = np.logaddexp.reduce(wealth) - np.log(len(_STAKES) / alpha)
+        if surplus.max() <= 1e-6:
+            break
+        end = ends[np.argmax(surplus)]
+        best, ends = max(best, betting_lower(x[: end + 1], w[: end + 1], alpha)), ends[ends != end]
+    return best
 
 
 def betting_draws(x: Vector, shares: Vector, w: Vector, slack: float, alpha: float) -> float:
@@ -57,4 +89,4 @@ def betting_draws(x: Vector, shares: Vector, w: Vector, slack: float, alpha: flo
     return float(np.log(len(_STAKES) / alpha) / growth)
 
 
-LOWER_BOUNDS = {"betting": betting_lower, "hoeffding": hoeffding_lower}
+LOWER_BOUNDS = ("betting", "hoeffding")

@@ -1,23 +1,76 @@
-"""The way that `plan_ratings` draws pairs: a non-empty set at random, then a pair from it.
+"""How a sheet was drawn: a set at random, then a pair from it. Each row says so in one text.
 
-The plan depends on the sets alone, so a sheet's probabilities show whether it was drawn for them.
+The bounds hold however a round was aimed, provided that its odds were fixed before it was drawn. So
+they are written down then, and never guessed from the answers.
 """
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from zlib import crc32
 
 import numpy as np
 
 from mmfair.comparisons.family import Family
+from mmfair.comparisons.sets import Comparisons
 from mmfair.core.checks import Indices, Vector
 
+_TEXT = re.compile(r"round (\d+) sheet (s\w+) sets (s\w+)((?: \d+=\d+)*)")
 
-def planned_odds(family: Family) -> Vector:
+
+@dataclass(frozen=True)
+class Design:
+    round: int = 0
+    """From 1. Ratings that state no design come before all others."""
+    sheet: str = ""
+    """Tells this sheet's questions from another's."""
+    sets: str = ""
+    """A digest of the sets that it was drawn for."""
+    aims: Mapping[int, int] = field(default_factory=dict)
+    """The per cent of the draws aimed at some sets, by their place in alphabetical order. The rest
+    are shared equally among all."""
+
+    @classmethod
+    def parse(cls, text: object) -> "Design | None":
+        if not (found := _TEXT.fullmatch(" ".join(str(text).casefold().split()))):
+            return None
+        aims = {int(place): int(share) for place, share in re.findall(r"(\d+)=(\d+)", found[4])}
+        return cls(int(found[1]), found[2], found[3], aims)
+
+    def __str__(self) -> str:
+        aims = "".join(f" {place}={share}" for place, share in self.aims.items())
+        return f"round {self.round} sheet {self.sheet} sets {self.sets}{aims}"
+
+    def shares(self, sets: Comparisons) -> Vector | None:
+        """Each set's chance of being picked, or None if the aims are at other sets."""
+        live = sets.sizes > 0
+        shares = live * (1 - sum(self.aims.values()) / 100) / max(live.sum(), 1)
+        if self.aims:
+            if self.sets != digest(sets) or max(self.aims) >= len(sets) or shares.min() < 0:
+                return None
+            shares[np.argsort(sets.names)[list(self.aims)]] += (
+                np.array(list(self.aims.values())) / 100
+            )
+        return shares
+
+
+def digest(sets: Comparisons) -> str:
+    described = sorted(zip(sets.names, sets.sizes.tolist(), strict=True))
+    return token(repr(described).encode(errors="replace"))
+
+
+def token(content: bytes) -> str:
+    """It starts with a letter, so that no spreadsheet takes it for a number."""
+    return f"s{crc32(content):08x}"
+
+
+def odds(family: Family, shares: Vector) -> Vector:
     """``odds @ multiplicity`` is the chance that one draw gives a pair, in either order."""
-    sizes = family.sizes
-    total = sizes * np.count_nonzero(sizes)
-    return np.divide(1, total, out=np.zeros(len(sizes)), where=sizes > 0)
+    return np.divide(shares, family.sizes, out=np.zeros(len(shares)), where=family.sizes > 0)
 
 
-def draw_planned(family: Family, size: int, rng: np.random.Generator) -> Indices:
-    """Independent draws, in random order so that any first part of a sheet is a sheet too."""
-    rows, counts = np.unique(rng.choice(np.flatnonzero(family.sizes), size), return_counts=True)
+def draw(family: Family, picked: Indices, rng: np.random.Generator) -> Indices:
+    """A pair from each picked set, in random order so that any first part is a sheet too."""
+    rows, counts = np.unique(picked, return_counts=True)
     drawn = [family.sample(row, count, rng) for row, count in zip(rows, counts, strict=True)]
     return rng.permuted(rng.permutation(np.concatenate(drawn)), axis=1)

@@ -13,7 +13,7 @@ from mmfair.comparisons.sets import Comparisons, check_sets
 from mmfair.core.checks import Mask, Seed, Vector, as_distances, as_number, check_choice, frozen
 from mmfair.distances.confidence import LOWER_BOUNDS
 from mmfair.distances.from_metric import Measured
-from mmfair.distances.from_ratings import rated_distances
+from mmfair.distances.from_ratings import Rated
 from mmfair.distances.ratings import Draws
 from mmfair.metric.fitted import FittedMetric
 from mmfair.metric.space import AnyMetric, as_space
@@ -37,6 +37,10 @@ class Distances:
         The number of ratings in each set.
     scarce : ndarray of bool or None
         The sets that have too few ratings.
+    raters : DataFrame or None
+        If ratings name them, by rater: their number of ``answers``, how many are ``shared`` with
+        another rater, their ``mean``, their mean ``difference`` from the others on shared
+        questions, whether they are ``flagged``, and the ``reason``: "careless" or "outlying".
     method : str
         Where the bounds come from: "known", "betting", "hoeffding" or "metric".
     """
@@ -52,6 +56,7 @@ class Distances:
     scarce: Mask | None = None
     measured: Measured | None = None
     raters: pd.DataFrame | None = None
+    rated: Rated | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "estimate", frozen(np.array(self.estimate, dtype=float)))
@@ -87,9 +92,10 @@ class Distances:
     ) -> "Distances":
         """Bound each set's mean rating, for all sets at once.
 
-        Any number of ratings gives valid bounds. With none, a set's bounds are 0 and
-        ``max_distance``. A `FewRatingsWarning` names the sets whose lower bound is under half
-        their estimate, unless the two are within 0.5% of the scale.
+        Any number of ratings gives valid bounds, and betting bounds hold at every look, however
+        `plan_ratings` aimed the rounds. Simply stack the filled sheets. With none, a set's bounds
+        are 0 and ``max_distance``. A `FewRatingsWarning` names the sets whose lower bound is under
+        half their estimate, unless the two are within 0.5% of the scale.
 
         Parameters
         ----------
@@ -114,7 +120,7 @@ class Distances:
         confidence = as_number(confidence, "confidence", 0, 1, strict=True)
         check_choice(method, "method", LOWER_BOUNDS)
         draws = Draws.read(ratings, sets.n, max_distance)
-        return cls(**rated_distances(sets, draws, max_distance, confidence, method))
+        return cls(**Rated(sets, draws, max_distance, confidence, method).fields())
 
     @classmethod
     def from_metric(
@@ -200,7 +206,7 @@ class Distances:
                 f"The ratings average up to {np.nanmax(self.estimate):.3g} in a set, but no two "
                 f"scores can differ by more than {width:g}, so such a set passes whatever the "
                 "scores. Ratings must be in the scores' units, from 0 for people who are alike. "
-                "Convert a rating scale such as 1 to 5 first.",
+                "Convert a rating scale such as 1 to 5 first, as --rating-scale does.",
                 stacklevel=3,
             )
 

@@ -2,17 +2,20 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from mmfair.comparisons.family import Family
 from mmfair.comparisons.sets import Comparisons
-from mmfair.core.checks import Vector, listing
-from mmfair.core.errors import FewRatingsWarning
-from mmfair.distances.confidence import LOWER_BOUNDS, betting_lower
+from mmfair.core.checks import Indices, Matrix, Vector, listing
+from mmfair.core.errors import Caution, FewRatingsWarning
+from mmfair.distances import design
+from mmfair.distances.confidence import betting_lower, hoeffding_lower
 from mmfair.distances.copies import pair_labels
-from mmfair.distances.design import planned_odds
+from mmfair.distances.raters import rater_table
 from mmfair.distances.ratings import Draws, uniform_chance
 
 _SPREADSHEET_ROUNDING = 6e-3  # a spreadsheet saves 1.23456e-8 as 1.23E-08
@@ -30,7 +33,8 @@ class Sample(NamedTuple):
 
     values: Vector
     weights: Vector
-    """In [0, 1], and in proportion to multiplicity over probability."""
+    """In [0, 1], and within a sheet in proportion to multiplicity over probability."""
+    rounds: Indices | None = None
     importance: Vector | None = None
     """Where probabilities are given: weights whose mean over all ``draws`` is the share covered."""
     draws: int = 0
@@ -47,7 +51,10 @@ class Sample(NamedTuple):
 
     def lower(self, x: Vector, method: str, alpha: float) -> float:
         """A bound on the set's mean of some values in [0, 1]."""
-        bound = LOWER_BOUNDS[method](x, self.weights, alpha)
+        if method == "hoeffding":
+            bound = hoeffding_lower(x, self.weights, alpha)
+        else:
+            bound = betting_lower(x, self.weights, alpha, rounds=self.rounds)
         if self.importance is None or not self.foreign:
             return bound
         # This bound needs no scale, and assumes the worst of any pair that could not be drawn.
@@ -55,41 +62,95 @@ class Sample(NamedTuple):
         return min(bound, betting_lower(self.importance * x, np.ones(len(x)), alpha, elsewhere))
 
 
-def rated_distances(
-    sets: Comparisons, draws: Draws, max_distance: float, confidence: float, method: str
-) -> dict[str, Any]:
-    """The fields of `Distances`. Sheets of known and of foreign design share the error rate."""
-    live = sets.sizes > 0
-    for doubt in draws.doubts if draws.doubts and _sample_matters(draws, sets.family) else ():
-        warnings.warn(doubt, stacklevel=3)
-    table = np.tile([np.nan, 0.0, 1.0], (len(sets), 1))
-    counts, uncovered = np.zeros(len(sets), dtype=int), np.zeros(len(sets), dtype=bool)
-    for row, parts in enumerate(samples(draws, sets.family)):
-        alpha = (1 - confidence) / max(int(live.sum()), 1) / max(len(parts), 1)
-        counts[row] = sum(len(part.values) for part in parts)
-        usable = [p for p in parts if p.weights.any() and not p.misses_part_of_set]
-        uncovered[row] = not usable and any(part.misses_part_of_set for part in parts)
-        if usable:
-            shares = [(part, part.values / max_distance) for part in usable]
-            table[row] = (
-                sum(p.weights @ x for p, x in shares) / sum(p.weights.sum() for p in usable),
-                max(p.lower(x, method, alpha) for p, x in shares),
-                1 - max(p.lower(1 - x, method, alpha) for p, x in shares),
-            )
-    estimate, lower, upper = max_distance * table.T
+@dataclass(frozen=True, eq=False)
+class Rated:
+    """Sets measured by ratings. Sheets of known and of foreign design share the error rate."""
 
-    tight = (lower >= estimate / 2) | (estimate - lower <= _NEGLIGIBLE * max_distance)
-    scarce = live & ((counts <= _FEW) | ~tight)
-    for flagged, (cause, remedy) in (uncovered, _UNCOVERED), (scarce & ~uncovered, _SCARCE):
-        if flagged.any():
-            names = sets.names
-            worst = [names[i] for i in np.argsort(counts, kind="stable") if flagged[i]]
-            problem = f"{cause} {len(worst):,} of {len(sets):,} sets: {listing(worst, 20)}."
-            effect = "Their limits fall towards $tau, so a repair may flatten their scores."
-            warnings.warn(FewRatingsWarning(problem, remedy=f"{effect} {remedy}"), stacklevel=3)
-    bounds = {"estimate": estimate, "lower": lower, "upper": np.maximum(upper, lower)}
-    facts = {"names": sets.names, "confidence": confidence, "method": method}
-    return bounds | facts | {"counts": counts, "scarce": scarce}
+    sets: Comparisons
+    draws: Draws
+    max_distance: float
+    confidence: float
+    method: str
+    _without: dict[str, "Rated"] = field(default_factory=dict, init=False)
+
+    @property
+    def alpha(self) -> float:
+        """Each set's share of the error rate."""
+        return (1 - self.confidence) / max(int(np.count_nonzero(self.sets.sizes)), 1)
+
+    def without(self, rater: str) -> "Rated":
+        return self._without.setdefault(rater, replace(self, draws=self.draws.without(rater)))
+
+    @cached_property
+    def table(self) -> Matrix:
+        """Five rows: the estimate, the two bounds, the count, and whether the set is uncovered."""
+        table, method = np.tile([np.nan, 0.0, 1.0, 0, 0], (len(self.sets), 1)), self.method
+        for row, parts in enumerate(samples(self.draws, self.sets)):
+            alpha, missed = self.alpha / max(len(parts), 1), [p.misses_part_of_set for p in parts]
+            usable = [
+                p for p, out in zip(parts, missed, strict=True) if p.weights.any() and not out
+            ]
+            table[row, 3:] = sum(len(part.values) for part in parts), not usable and any(missed)
+            if usable:
+                shares = [(part, part.values / self.max_distance) for part in usable]
+                table[row, :3] = (
+                    sum(p.weights @ x for p, x in shares) / sum(p.weights.sum() for p in usable),
+                    max(p.lower(x, method, alpha) for p, x in shares),
+                    1 - max(p.lower(1 - x, method, alpha) for p, x in shares),
+                )
+        # Bounds kept from earlier rounds can cross, but only if one is wrong, so neither is
+        # trusted.
+        table[:, 1:3] = np.sort(table[:, 1:3], axis=1)
+        return (table * ([self.max_distance] * 3 + [1, 1])).T
+
+    def fields(self) -> dict[str, Any]:
+        """Those of `Distances`. Anything that casts doubt on them is given as a warning."""
+        sets, draws = self.sets, self.draws
+        if self.method == "hoeffding" and any(plan.aims for plan in draws.designs):
+            raise ValueError(
+                'Hoeffding\'s bound does not hold for aimed rounds. Use method="betting".'
+            )
+        for doubt in draws.doubts if draws.doubts and _sample_matters(draws, sets.family) else ():
+            warnings.warn(doubt, stacklevel=3)
+        if not _are_absolute(draws):
+            warnings.warn(
+                "The probabilities of the rated pairs add up to more than 1, so they are taken as "
+                "relative. The bounds then assume that every pair could have been drawn, none less "
+                "often than the rarest pair rated.",
+                stacklevel=3,
+            )
+        raters = rater_table(draws, self.max_distance)
+        if raters is not None and len(flagged := raters.index[raters["flagged"]]):
+            problem = (
+                f"The ratings of {listing(flagged)} are far out of line with the other raters', "
+                "and count in full."
+            )
+            warnings.warn(
+                Caution(
+                    problem, remedy="To leave a rater out, drop their rows or use --exclude-rater."
+                ),
+                stacklevel=3,
+            )
+
+        estimate, lower, upper, counts, uncovered = self.table
+        tight = (lower >= estimate / 2) | (estimate - lower <= _NEGLIGIBLE * self.max_distance)
+        scarce = (sets.sizes > 0) & ((counts <= _FEW) | ~tight)
+        for short, (cause, remedy) in (
+            (uncovered > 0, _UNCOVERED),
+            (scarce & (uncovered == 0), _SCARCE),
+        ):
+            if short.any():
+                worst = [sets.labels[i] for i in np.argsort(counts, kind="stable") if short[i]]
+                problem = f"{cause} {len(worst):,} of {len(sets):,} sets: {listing(worst, 20)}."
+                effect = "Their limits fall towards $tau, so a repair may flatten their scores."
+                warnings.warn(FewRatingsWarning(problem, remedy=f"{effect} {remedy}"), stacklevel=3)
+        bounds = {"estimate": estimate, "lower": lower, "upper": upper}
+        facts = {"names": sets.names, "confidence": self.confidence, "method": self.method}
+        return (
+            bounds
+            | facts
+            | {"counts": counts.astype(int), "scarce": scarce, "raters": raters, "rated": self}
+        )
 
 
 def _sample_matters(draws: Draws, family: Family) -> bool:
@@ -99,38 +160,50 @@ def _sample_matters(draws: Draws, family: Family) -> bool:
     return bool(((rated > 0) & (rated < 0.9 * family.sizes)).any())
 
 
-def samples(draws: Draws, family: Family) -> Iterator[list[Sample]]:
+def samples(draws: Draws, sets: Comparisons) -> Iterator[list[Sample]]:
     """For each set, a sample from the sheets of known design and one from the rest, if any."""
+    draws, family, digest = (
+        draws[np.argsort(draws.rounds, kind="stable")],
+        sets.family,
+        design.digest(sets),
+    )
     multiplicity = family.multiplicity(*draws.pairs.T)
     multiplicity.eliminate_zeros()
-    probability, floors, sure = draws.probability.copy(), {}, np.ones(len(draws), dtype=bool)
-    # A sheet's floor on probability over multiplicity is known in advance for two designs.
+    probability, rounds = draws.probability.copy(), draws.rounds
+    # A known design has a floor on probability over multiplicity, which was fixed in advance.
+    floor = np.full((len(draws.designs), len(sets)), np.nan)
+    unsure = np.zeros(len(draws), dtype=bool)
     for sheet in np.unique(draws.sheet):
-        rows, odds = draws.sheet == sheet, planned_odds(family)
+        rows, plan = draws.sheet == sheet, draws.designs[sheet]
+        shares = plan.shares(sets)
+        odds = design.odds(family, 0 * sets.sizes if shares is None else shares)
         planned = (odds @ multiplicity)[rows]
-        if np.allclose(probability[rows], uniform_chance(family.n), atol=0):
-            floors[sheet] = uniform_chance(family.n) / family.multiplicity_range()[1]
+        if not plan.aims and np.allclose(probability[rows], uniform_chance(sets.n), atol=0):
+            floor[sheet] = uniform_chance(sets.n) / family.multiplicity_range()[1]
         elif np.allclose(probability[rows], planned, rtol=_SPREADSHEET_ROUNDING, atol=0):
-            probability[rows], floors[sheet] = planned, family.least_chance(odds)
-            sure[rows] = False  # a sheet for nearly the same sets has nearly the same chances
-    foreign = ~np.isin(draws.sheet, list(floors))
-    absolute = _are_absolute(draws[foreign])
-    floor = np.zeros((len(family.sizes), draws.sheet.max(initial=0) + 1))
-    for sheet, least in floors.items():
-        floor[:, sheet] = least
+            probability[rows], floor[sheet] = planned, family.least_chance(odds)
+            unsure[rows] = plan.sets != digest  # nearly the same sets have nearly the same chances
+    foreign = np.isnan(floor[:, 0])[draws.sheet]
+    absolute, strangers, doubted = (
+        _are_absolute(draws[foreign]),
+        int(foreign.sum()),
+        int(unsure.sum()),
+    )
 
     for row, size in enumerate(family.sizes):
         span = slice(*multiplicity.indptr[row : row + 2])
         drawn = multiplicity.indices[span]
-        ratio, other = multiplicity.data[span] / probability[drawn], foreign[drawn]
-        weights = np.minimum(ratio * floor[row, draws.sheet[drawn]], 1)
-        check = ratio[~sure[drawn]] / size, int((~sure).sum())
-        parts = [Sample(draws.values[drawn[~other]], weights[~other], *check)] if floors else []
-        if foreign.any():
+        ratio, other, parts = multiplicity.data[span] / probability[drawn], foreign[drawn], []
+        if strangers < len(draws):
+            known, check = drawn[~other], (ratio[unsure[drawn]] / size, doubted)
+            weights = np.minimum(ratio[~other] * floor[draws.sheet[known], row], 1)
+            parts.append(Sample(draws.values[known], weights, rounds[known], *check))
+        if strangers:
             ratio, values = ratio[other], draws.values[drawn[other]]
             importance = ratio / size if absolute else None
-            weights = ratio / ratio.max(initial=0)
-            parts.append(Sample(values, weights, importance, int(foreign.sum()), foreign=True))
+            parts.append(
+                Sample(values, ratio / ratio.max(initial=0), None, importance, strangers, True)
+            )
         yield parts
 
 
@@ -138,12 +211,4 @@ def _are_absolute(draws: Draws) -> bool:
     """Whether the probabilities can be chances, sheet by sheet, rather than relative weights."""
     distinct = np.unique(pair_labels(draws.pairs) + len(draws) * draws.sheet, return_index=True)[1]
     totals = np.bincount(draws.sheet[distinct], draws.probability[distinct])
-    if absolute := bool(totals.max(initial=0) <= 1 + _SPREADSHEET_ROUNDING):
-        return absolute
-    warnings.warn(
-        "The probabilities of the rated pairs add up to more than 1, so they are taken as "
-        "relative. The bounds then assume that every pair could have been drawn, none less often "
-        "than the rarest pair rated.",
-        stacklevel=5,
-    )
-    return False
+    return bool(totals.max(initial=0) <= 1 + _SPREADSHEET_ROUNDING)

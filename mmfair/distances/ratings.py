@@ -12,14 +12,15 @@ from mmfair.core.checks import (
     as_distances,
     as_floats,
     as_positions,
-    as_vector,
     check_columns,
     refuse_rows,
 )
-from mmfair.distances.copies import doubts, infer_questions
+from mmfair.core.columns import one_spelling
+from mmfair.distances.copies import doubts, infer_questions, pair_labels
+from mmfair.distances.design import Design
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Draws:
     """Independently drawn pairs, each with its mean rating and the chance of drawing it."""
 
@@ -27,52 +28,135 @@ class Draws:
     values: Vector
     probability: Vector
     sheet: Indices
-    """Labels the draws that were made in one way."""
+    """Each draw's place in ``designs``."""
+    designs: tuple[Design, ...] = (Design(),)
     doubts: tuple[str, ...] = ()
     """Signs that they were not drawn as they say."""
+    answers: pd.DataFrame | None = None
+    """If raters are named: each answer's ``draw``, ``rater`` and ``distance``."""
 
     @classmethod
     def read(cls, ratings: pd.DataFrame, n: int, max_distance: float) -> "Draws":
         check_columns(ratings, "ratings", ["left", "right", "distance"])
-        pairs = as_positions(ratings[["left", "right"]], "ratings", n, 2)
-        name = 'ratings["distance"]'
-        values = as_floats(ratings["distance"], name)
-        unanswered = 'is no rating. Drop unanswered rows with ratings.dropna(subset="distance").'
-        refuse_rows(np.isnan(values), name, values, unanswered)
-        values = as_distances(values, name)
-        too_far = f"is above max_distance, {max_distance:g}. Give the top of the rating scale."
-        refuse_rows(values > max_distance, name, values, too_far)
-        probability = np.full(len(pairs), uniform_chance(n))
-        if "probability" in ratings:
-            name = 'ratings["probability"]'
-            probability = as_vector(ratings["probability"], name)
-            outside = (probability <= 0) | (probability > 1)
-            refuse_rows(outside, name, probability, "is not above 0 and at most 1.")
-        uniform = np.isclose(probability, uniform_chance(n), atol=0)
-        designs = ratings["design"] if "design" in ratings else np.zeros(len(pairs))
-        sheet = pd.factorize(designs, use_na_sentinel=False)[0]
-        # Copies of one sheet may come in several files, so uniform and other draws are taken whole.
-        uniform = pd.Series(uniform).groupby(sheet).transform("all").to_numpy(bool)
+        pairs, values = (
+            as_positions(ratings[["left", "right"]], "ratings", n, 2),
+            _values(ratings, max_distance),
+        )
+        texts = ratings["design"] if "design" in ratings else pd.Series(np.nan, ratings.index)
+        sheet, labels = pd.factorize(texts, use_na_sentinel=False)
+        designs = [Design.parse(text) or Design() for text in labels]
+        stated = np.array([design.round > 0 for design in designs], dtype=bool)[sheet]
+        probability, unsaid = _probability(ratings, stated, n)
+        sheet, designs = np.where(unsaid, len(designs), sheet), [*designs, Design()]
+        raters = _raters(ratings)
 
         question, signs = np.arange(len(pairs)), []
-        for label in np.unique(uniform):
-            rows = np.flatnonzero(uniform == label)
-            if "rater" in ratings:
-                own = infer_questions(pairs[rows], probability[rows], ratings["rater"].iloc[rows])
-                question[rows] = rows[np.unique(own, return_index=True)[1]][own]
+
+        def join(rows: Indices, copies: Indices) -> None:
+            question[rows] = rows[np.unique(copies, return_index=True)[1]][copies]
+
+        if stated.any():
+            check_columns(ratings, "ratings", ["question"])
+            number = as_floats(ratings["question"], 'ratings["question"]')
+            refuse_rows(
+                stated & np.isnan(number),
+                'ratings["question"]',
+                number,
+                "is no number. Keep the sheet's own.",
+            )
+            keys = pd.DataFrame(
+                {
+                    "sheet": [designs[k].sheet for k in sheet],
+                    "number": number,
+                    "pair": pair_labels(pairs),
+                }
+            )
+            join(
+                np.flatnonzero(stated),
+                keys[stated].groupby(list(keys), sort=False).ngroup().to_numpy(),
+            )
+        # Copies of an older sheet may come in several files, so uniform and other draws are taken
+        # whole.
+        uniform = np.isclose(probability, uniform_chance(n), atol=0)
+        uniform = pd.Series(uniform).groupby(sheet).transform("all").to_numpy(bool)
+        for label in np.unique(uniform[~stated]):
+            rows = np.flatnonzero((uniform == label) & ~stated)
+            if raters is not None:
+                join(rows, infer_questions(pairs[rows], probability[rows], raters.iloc[rows]))
             asked = np.unique(question[rows])
             signs += doubts(pairs[asked], probability[asked], n, uniform=label)
-        first, question = np.unique(question, return_inverse=True)
-        means = np.bincount(question, values) / np.bincount(question)
-        return cls(pairs[first], means, probability[first], sheet[first], tuple(signs))
+
+        first, draw = np.unique(question, return_inverse=True)
+        answers = (
+            None
+            if raters is None
+            else pd.DataFrame({"draw": draw, "rater": raters.to_numpy(), "distance": values})
+        )
+        means = np.bincount(draw, values) / np.bincount(draw)
+        return cls(
+            pairs[first],
+            means,
+            probability[first],
+            sheet[first],
+            tuple(designs),
+            tuple(signs),
+            answers,
+        )
+
+    @property
+    def rounds(self) -> Indices:
+        return np.array([design.round for design in self.designs])[self.sheet]
+
+    def without(self, rater: str) -> "Draws":
+        assert self.answers is not None
+        means = self.answers[self.answers["rater"] != rater].groupby("draw")["distance"].mean()
+        return replace(self[means.index.to_numpy()], values=means.to_numpy(), doubts=())
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: Indices | Mask) -> "Draws":
         columns = ("pairs", "values", "probability", "sheet")
-        return replace(self, **{name: getattr(self, name)[rows] for name in columns})
+        return replace(self, answers=None, **{name: getattr(self, name)[rows] for name in columns})
 
 
 def uniform_chance(n: int) -> float:
     return 2 / max(n * (n - 1), 2)
+
+
+def _values(ratings: pd.DataFrame, max_distance: float) -> Vector:
+    name = 'ratings["distance"]'
+    values = as_floats(ratings["distance"], name)
+    unanswered = 'is no rating. Drop unanswered rows with ratings.dropna(subset="distance").'
+    refuse_rows(np.isnan(values), name, values, unanswered)
+    too_far = f"is above max_distance, {max_distance:g}. Give the top of the rating scale."
+    refuse_rows(as_distances(values, name) > max_distance, name, values, too_far)
+    return values
+
+
+def _probability(ratings: pd.DataFrame, stated: Mask, n: int) -> tuple[Vector, Mask]:
+    """And where none was given, as for uniform pairs that are stacked with planned sheets."""
+    name, given = 'ratings["probability"]', "probability" in ratings
+    if stated.any():
+        check_columns(ratings, "ratings", ["probability"])
+    probability = (
+        as_floats(ratings["probability"], name) if given else np.full(len(ratings), np.nan)
+    )
+    unsaid = np.isnan(probability) & ~stated & (stated.any() or not given)
+    probability[unsaid] = uniform_chance(n)
+    refuse_rows(
+        ~((probability > 0) & (probability <= 1)),
+        name,
+        probability,
+        "is not above 0 and at most 1.",
+    )
+    return probability, unsaid
+
+
+def _raters(ratings: pd.DataFrame) -> pd.Series | None:
+    if (
+        "rater" not in ratings
+        or ratings["rater"].astype("string").str.strip().fillna("").eq("").all()
+    ):
+        return None
+    return one_spelling(ratings["rater"])

@@ -20,7 +20,7 @@ from mmfair.core.checks import (
 )
 from mmfair.distances.confidence import LOWER_BOUNDS
 from mmfair.distances.distances import Distances
-from mmfair.distances.from_ratings import rated_distances
+from mmfair.distances.from_ratings import Rated
 from mmfair.distances.ratings import Draws
 from mmfair.metric.space import AnyMetric, as_space, metric_features
 
@@ -169,7 +169,7 @@ class RatedSource:
 
     def distances(self, sets: Comparisons) -> Distances:
         options = self.max_distance, self.confidence, self.method
-        return Distances(**rated_distances(sets, self.draws, *options))
+        return Distances(**Rated(sets, self.draws, *options).fields())
 
     def draw(self, strata: Indices, rng: np.random.Generator) -> Draws:
         """The rated pairs whose two people share a stratum."""

@@ -68,8 +68,9 @@ class FittedRepair:
     apart: Vector | None = None
     """How far apart each set's counterparts were, in those codings, where they were rated."""
     metric: Metric | None = None
-    shortfall: Vector | None = None
-    """How far the rule, which only follows the solver, left each such set over its limit."""
+    leeway: Vector | None = None
+    """How far the rule's own small errors may leave each such set over its limit."""
+    wraps_a_model: bool = False
 
     @property
     def by_prices(self) -> bool:
@@ -166,9 +167,9 @@ class FittedRepair:
                 scores, fair, grouping.names, grouping.place(X), bounds, confidence, rng
             )
         # The rule was fitted to the limits, so it fails only if it does worse than it did then.
-        known, errors = self._distances_among(sets, X), _standard_errors(sets, scores)
+        known, errors = self._distances_among(sets, X), standard_errors(sets, scores)
         chance = stats.norm.isf((1 - confidence) / len(sets)) * errors
-        upper = np.maximum(known.upper, self.distances.upper) + np.asarray(self.shortfall) + chance
+        upper = np.maximum(known.upper, self.distances.upper) + np.asarray(self.leeway) + chance
         return audit(
             scores,
             [Multifair(sets, replace(known, upper=upper, measured=None), tau)],
@@ -202,7 +203,8 @@ class FittedRepair:
             "rows": list(self.prices.index),
             "prices": self.prices.to_numpy(),
             "apart": self.apart,
-            "shortfall": self.shortfall,
+            "wraps_a_model": self.wraps_a_model,
+            "leeway": self.leeway,
             "metric": _metric_state(self.metric),
         }
 
@@ -220,9 +222,9 @@ class FittedRepair:
             metric = Metric(
                 **metric | {"metric": TripletMetric.from_state(K) if isinstance(K, dict) else K}
             )
-        apart, shortfall = (
+        apart, leeway = (
             as_distances(state[key], key, len(known)) if isinstance(rule, Counterparts) else None
-            for key in ("apart", "shortfall")
+            for key in ("apart", "leeway")
         )
         return cls(
             rule,
@@ -234,7 +236,8 @@ class FittedRepair:
             pd.Series(prices, pd.Index(state["rows"], name="set"), name="price"),
             apart,
             metric,
-            shortfall,
+            leeway,
+            bool(state["wraps_a_model"]),
         )
 
 
@@ -268,7 +271,7 @@ def mean_apart(sets: Comparisons, codings: Sequence[Coding], X: pd.DataFrame) ->
     )
 
 
-def _standard_errors(sets: Comparisons, scores: Vector) -> Vector:
+def standard_errors(sets: Comparisons, scores: Vector) -> Vector:
     """Of each gap, from its members' mean gaps. It is doubled, as counterparts are drawn too."""
     members = (
         pd.Series(np.abs(np.subtract(*scores[p.T]))).groupby(p[:, 0]).mean()

@@ -13,12 +13,27 @@ from sklearn.utils.validation import check_is_fitted
 from mmfair.auditing import Audit
 from mmfair.comparisons import Counterparts, Subgroups
 from mmfair.comparisons.subgroups import Grouping
-from mmfair.core.checks import Mask, Seed, Vector, as_number, as_vector, check_columns, check_within
+from mmfair.core.checks import (
+    Mask,
+    Seed,
+    Vector,
+    as_number,
+    as_vector,
+    check_columns,
+    check_within,
+    listing,
+)
 from mmfair.core.columns import Coding, read_numbers
 from mmfair.distances.similarity import Metric
-from mmfair.estimators.average_rule import AverageRule
+from mmfair.estimators.average_rule import FEWEST, AverageRule
 from mmfair.estimators.binding import bind, fix_groups, rated_people, sets_of, with_margin
-from mmfair.estimators.fitted_repair import FittedRepair, Settings, features, mean_apart
+from mmfair.estimators.fitted_repair import (
+    FittedRepair,
+    Settings,
+    features,
+    mean_apart,
+    standard_errors,
+)
 from mmfair.estimators.losses import loss_from_state, loss_to_state
 from mmfair.estimators.price_rule import PriceRule
 from mmfair.model import Loss, Multifair, Problem
@@ -164,12 +179,19 @@ class MultifairRepair(BaseEstimator):
         else:
             matched = [c for c in grouping.matched_on if Coding.suits(rated[c])]
             codings = [
-                Coding.learn(rated, c)
+                Coding.learn(rated, c, FEWEST)
                 for c in dict.fromkeys([*getattr(rule, "similar_on", ()), *matched])
             ]
             mover = AverageRule.learn(features(placed, codings, X), scores, found.scores - scores)
         fitted = FittedRepair(
-            rule, settings, grouping, codings, mover, fair.distances, found.prices
+            rule,
+            settings,
+            grouping,
+            codings,
+            mover,
+            fair.distances,
+            found.prices,
+            wraps_a_model=self.estimator is not None,
         )
         if isinstance(rule, Counterparts):
             fitted = replace(
@@ -178,9 +200,7 @@ class MultifairRepair(BaseEstimator):
                     fair.sets if rated is X else sets_of(rule, grouping, rated), codings, rated
                 ),
                 metric=self.similarity if isinstance(self.similarity, Metric) else None,
-                shortfall=(
-                    fair.value(fitted.apply(X, scores)) - fair.distances.upper - fair.tau
-                ).clip(0),
+                leeway=_leeway(fair, fitted.apply(X, scores)),
             )
         self._adopt(fitted)
         self.solution_ = found
@@ -221,6 +241,11 @@ class MultifairRepair(BaseEstimator):
         """The new scores, and who was placed."""
         check_is_fitted(self)
         fitted = self.fitted_
+        if fitted.wraps_a_model and self.estimator is None:
+            raise ValueError(
+                "This rule repairs a model's scores, and models are not saved. Call "
+                "set_params(estimator=model)."
+            )
         given = self._scores(X, fitted.settings)
         if not self.keep_unplaced:
             scores = self._checked(given, fitted.settings)
@@ -233,7 +258,7 @@ class MultifairRepair(BaseEstimator):
         if not placed.all():
             warnings.warn(
                 f"{(~placed).sum():,} of {len(X):,} rows could not be placed, and were left "
-                "unchanged.",
+                "unchanged. No audit covers them.",
                 stacklevel=3,
             )
         return scores, placed
@@ -243,7 +268,7 @@ class MultifairRepair(BaseEstimator):
 
         With `Counterparts`, these people's own counterparts are audited. A metric measures them
         afresh, and rated distances are scaled by how much farther apart they are. A set fails only
-        if it is worse than the rule was on the fitted people, by more than chance.
+        if it is over its limit by more than chance and the rule's own small errors allow.
 
         With `Subgroups`, the verdict is on the population that they come from. The table gains
         ``gap_lower`` and ``gap_upper``, an approximate interval for all sets at once. A set passes
@@ -296,3 +321,19 @@ class MultifairRepair(BaseEstimator):
         repair = cls(fitted.rule, None, **asdict(fitted.settings), **options)
         repair._adopt(fitted)
         return repair
+
+
+def _leeway(fair: Multifair, ruled: Vector) -> Vector:
+    """A rule only follows the solver. Half of tau is put down to that, and more is unfairness."""
+    over, most = (fair.value(ruled) - fair.distances.upper - fair.tau).clip(0), fair.tau / 2
+    errors = 2 * standard_errors(fair.sets, ruled)
+    if unfair := [
+        name for name, excess in zip(fair.names, over - errors, strict=True) if excess > most
+    ]:
+        warnings.warn(
+            f"The rule cannot follow this repair: it leaves {listing(unfair)} unfair on the fitted "
+            "people themselves. That happens with a group of under ten, or when moves depend on "
+            "who is whose counterpart, as they do with kept means. Repair each batch afresh.",
+            stacklevel=3,
+        )
+    return np.minimum(over, most) + errors

@@ -89,6 +89,7 @@ def _from_version_1(kind: str, state: dict[str, Any]) -> dict[str, Any]:
             "codings": [],
             "rows": state["distances"]["names"],
             "metric": None,
+            "wraps_a_model": False,
         }
     return state
 

@@ -1,38 +1,32 @@
-"""How many answers each rater gave, and how far they agree with the rest of the panel."""
+"""Sharing a sheet among raters, and how far their triplet answers agree."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from mmfair.core.checks import Indices, Vector, as_floats, as_positions, check_columns
-from mmfair.core.columns import encode
+from mmfair.core.checks import Indices, Vector, as_number, check_columns
+from mmfair.core.columns import as_names, encode
 from mmfair.metric.answers import read_votes
 
 
-def rating_agreement(ratings: pd.DataFrame) -> pd.DataFrame:
-    """Each rater's ratings, held against the other raters' mean for the same pairs.
+def share_out(
+    sheet: pd.DataFrame, raters: Sequence[str], overlap: float, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Deal the questions to the raters in turn, and a share of them to a second rater too.
 
-    Parameters
-    ----------
-    ratings : DataFrame
-        Row positions ``left`` and ``right``, ``distance`` and ``rater``. Blanks are left out.
-
-    Returns
-    -------
-    DataFrame
-        By rater: the number of ``answers``, their ``mean``, how many are ``shared`` with another
-        rater, and on those the mean absolute ``difference``, which is NaN if none is shared.
-
-    Examples
-    --------
-    >>> ratings = {"left": [0, 1], "right": [1, 0], "distance": [0.25, 0.75], "rater": ["a", "b"]}
-    >>> rating_agreement(pd.DataFrame(ratings))["difference"].to_dict()
-    {'a': 0.5, 'b': 0.5}
+    The turns are in random order, so every question's expected rating is the whole panel's.
     """
-    check_columns(ratings, "ratings", ["left", "right", "distance", "rater"])
-    pairs = np.sort(as_positions(ratings[["left", "right"]], "ratings", None, 2), axis=1)
-    given = as_floats(ratings["distance"], 'ratings["distance"]')
-    panel = _Panel(ratings["rater"], pairs, given, np.ones(len(given)))
-    return panel.table(mean=given, difference=np.abs(given - panel.others))
+    names = np.array(as_names(raters), dtype=object)
+    if len(names) == 0 or len({str(name).strip().casefold() for name in names}) < len(names):
+        raise ValueError("raters must name at least one rater, and each of them once.")
+    first = rng.permutation(len(names))[np.arange(len(sheet)) % len(names)]
+    shared = round(len(sheet) * as_number(overlap, "overlap", 0, 1)) * (len(names) > 1)
+    twice = rng.choice(len(sheet), shared, replace=False)
+    second = (first[twice] + rng.integers(1, max(len(names), 2), len(twice))) % len(names)
+    rows, rater = np.r_[np.arange(len(sheet)), twice], np.r_[first, second]
+    order = np.lexsort((rows, rater))
+    return sheet.iloc[rows[order]].assign(rater=names[rater[order]]).reset_index(drop=True)
 
 
 def triplet_agreement(triplets: pd.DataFrame, n: int) -> pd.DataFrame:

@@ -1,32 +1,70 @@
 """Which pairs to ask a panel to rate, and how many."""
 
-from dataclasses import dataclass, field
+import warnings
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from mmfair.auditing import audit
 from mmfair.comparisons.sets import Comparisons, check_sets
-from mmfair.core.checks import Seed, Vector, as_count, as_number
+from mmfair.core.checks import Seed, as_count, as_number, check_columns
 from mmfair.core.errors import InputError
+from mmfair.distances import Distances, design
 from mmfair.distances.confidence import betting_draws
-from mmfair.distances.design import draw_planned, planned_odds
-from mmfair.distances.from_ratings import Sample, samples
+from mmfair.distances.from_ratings import samples
 from mmfair.distances.ratings import Draws
+from mmfair.model import Multifair
+from mmfair.panel.aiming import aim, typical
+from mmfair.panel.raters import share_out
 
 _TRIAL_DRAWS = 20_000
-_OWN_PILOT = 10  # a set with fewer pilot ratings borrows the whole pilot's
+_OWN_PILOT = 10
 
 
-def plan_ratings(sets: Comparisons, budget: int, random_state: Seed = None) -> pd.DataFrame:
-    """Draw pairs to rate so that every set gets an equal share, however small it is.
+def plan_ratings(
+    sets: Comparisons,
+    budget: int,
+    random_state: Seed = None,
+    *,
+    ratings: pd.DataFrame | None = None,
+    scores: ArrayLike | None = None,
+    tau: float | None = None,
+    max_distance: float = 1.0,
+    confidence: float = 0.95,
+    raters: Sequence[str] | None = None,
+    overlap: float = 0.2,
+) -> pd.DataFrame:
+    """Draw the next round of pairs to rate.
 
-    Each question picks a non-empty set at random and then a pair from it. Keep repeats, and keep
-    ``probability``: `Distances.from_ratings` needs it to undo the uneven drawing.
+    Each question picks a set at random and then a pair from it. By default every set gets an equal
+    share, however small it is. Given ``scores`` and ``tau``, nine tenths of the round are aimed: at
+    a verdict while the audit is undecided, and after a failure at the limits that cost a repair
+    most.
+
+    Parameters
+    ----------
+    ratings : DataFrame, optional
+        The filled sheets so far, stacked. Blank rows are passed over. With them, the same
+        ``random_state`` gives new questions in each round.
+    scores : shape (n,), optional
+    tau, max_distance, confidence
+        As they will be in the audit.
+    raters : list of str, optional
+        Share the questions among these people at random.
+    overlap : float
+        The share of the questions that two raters get, by which they can be compared.
 
     Returns
     -------
     DataFrame
-        ``left`` and ``right`` (row positions), ``probability``, and a blank ``distance``.
+        ``left`` and ``right`` (row positions), a blank ``distance``, and any ``rater``. Keep
+        repeats, and keep ``probability``, ``question`` and ``design``, which tell
+        `Distances.from_ratings` how the sheet was drawn and which rows are copies of one question.
 
     Examples
     --------
@@ -35,13 +73,49 @@ def plan_ratings(sets: Comparisons, budget: int, random_state: Seed = None) -> p
     [0.1, 0.1]
     """
     _check_has_pairs(sets)
-    family = sets.family
-    left, right = draw_planned(
-        family, as_count(budget, "budget"), np.random.default_rng(random_state)
-    ).T
-    probability = np.minimum(planned_odds(family) @ family.multiplicity(left, right), 1)
-    columns = {"left": left, "right": right, "probability": probability, "distance": np.nan}
-    return pd.DataFrame(columns)
+    budget, rng, family = (
+        as_count(budget, "budget"),
+        np.random.default_rng(random_state),
+        sets.family,
+    )
+    if (scores is None) != (tau is None):
+        raise ValueError("To aim a round, give both scores and tau.")
+    plan, so_far = (
+        design.Design(1, sets=design.digest(sets)),
+        pd.DataFrame(columns=["left", "right", "distance"]),
+    )
+    if ratings is not None and len(ratings):
+        check_columns(ratings, "ratings", list(so_far))
+        earlier = sorted({str(text) for text in ratings.get("design", [])})
+        rounds = [found.round for found in map(design.Design.parse, earlier) if found]
+        plan, so_far = (
+            replace(plan, round=max(rounds, default=0) + 1),
+            ratings.dropna(subset="distance"),
+        )
+        rng = np.random.default_rng(
+            [int(rng.integers(2**63)), len(ratings), crc32(repr(earlier).encode())]
+        )
+    if scores is not None and tau is not None:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # the audit gives them
+            known = Distances.from_ratings(sets, so_far, max_distance, confidence)
+            aims = aim(audit(scores, [Multifair(sets, known, tau)]), budget).per_cents()
+        place = np.argsort(np.argsort(sets.names))
+        plan = replace(plan, aims={int(place[row]): share for row, share in aims.items()})
+
+    shares = np.asarray(plan.shares(sets))
+    picked = (
+        rng.choice(len(sets), budget, p=shares)
+        if plan.aims
+        else rng.choice(np.flatnonzero(shares), budget)
+    )
+    left, right = (pairs := design.draw(family, picked, rng)).T
+    probability = np.minimum(design.odds(family, shares) @ family.multiplicity(left, right), 1)
+    plan = replace(plan, sheet=design.token(pairs.tobytes() + deepcopy(rng).bytes(8)))
+    sheet = pd.DataFrame(
+        {"left": left, "right": right, "probability": probability, "distance": np.nan}
+    )
+    sheet = sheet.assign(question=sheet.index + 1, design=str(plan))
+    return sheet if raters is None else share_out(sheet, raters, overlap, rng)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,21 +183,12 @@ def rating_budget(
     size = max(_TRIAL_DRAWS, 20 * len(sets))
     trial = Draws.read(plan_ratings(sets, size, rng).assign(distance=0.0), sets.n, max_distance)
     needs = []
-    for (planned,), (own, *_) in zip(
-        samples(trial, sets.family), samples(answers, sets.family), strict=True
-    ):
-        x, weights = _typical(own, answers.values)
+    for (planned,), own in zip(samples(trial, sets), samples(answers, sets), strict=True):
+        x, weights = typical(own, answers.values)
         draws = betting_draws(x, weights, planned.weights[:200], tau / 2, risk / live.sum())
         needs.append(draws * size / max(len(planned.weights), 1))
     table["planned"] = np.maximum(np.ceil(needs), 1)[live]
     return RatingBudget(int(table["uniform"].max()), int(table["planned"].max()), table)
-
-
-def _typical(own: Sample, everything: Vector) -> tuple[Vector, Vector]:
-    """Ratings like those that a set will get, with shares that sum to 1."""
-    if len(own.values) < _OWN_PILOT:
-        own = Sample(everything, np.ones(len(everything)))
-    return own.values[:500], own.weights[:500] / own.weights[:500].sum()
 
 
 def _check_has_pairs(sets: Comparisons) -> None:

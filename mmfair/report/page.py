@@ -101,7 +101,12 @@ def render(review: Review, title: str, notes: list[str], search: Findings | None
             "priced": priced,
             "prices_plot": _pictures(partial(plot_prices, solution), priced),
         }
-    return _template().render(content, capitalise=str.capitalize, first=ROWS, most=_MOST_ROWS)
+    return _template().render(
+        content,
+        capitalise=lambda name: name.replace("_", " ").capitalize(),
+        first=ROWS,
+        most=_MOST_ROWS,
+    )
 
 
 def write_report(

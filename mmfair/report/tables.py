@@ -120,7 +120,9 @@ def impact_cells(impact: pd.DataFrame, figures: Sequence[str]) -> pd.DataFrame:
         elif f"{name}_before" in impact:
             (title, style), stages = _IMPACT[name], impact.filter(regex=f"^{name}_(before|after)$")
             text = stages.map(
-                lambda v, style=style: "–" if pd.isna(v) else format(v, style).replace("-", "−")
+                lambda v, style=style: (
+                    "–" if pd.isna(v) else format(v, style).removesuffix(".").replace("-", "−")
+                )
             )
             cells[title] = text.agg(" → ".join, axis=1)
     return pd.DataFrame(cells, impact.index)

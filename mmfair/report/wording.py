@@ -53,6 +53,10 @@ def banners(review: Review, searched: int) -> list[Verdict]:
     final, solution = review.final, review.solution
     warnings = [Verdict("fail", harm.headline, harm.detail) for harm in review.harms]
     warnings += filter(None, [early_stop(solution) if solution else None])
+    warnings += [
+        Verdict("undecided", "One rater decides this result.", said)
+        for said in review.before.cautions
+    ]
     if final.blind_spot and final.blind_spot.large and not searched:
         warnings.append(
             Verdict("undecided", "This audit has a large blind spot.", final.blind_spot.sentence)

@@ -1,8 +1,10 @@
 """What all the commands share, and the demo."""
 
+import re
 import subprocess
 import sys
 from importlib.metadata import version
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -32,13 +34,14 @@ def test_a_crash_or_an_interrupt_does_not_look_like_a_failed_set(case, monkeypat
     assert CliRunner().invoke(main, f"audit people.csv {case}").exit_code == status
 
 
-def test_the_demo_goes_all_the_way_and_writes_nothing(run, folder):
+def test_the_demo_tells_the_readmes_story_and_writes_nothing(run, folder):
     printed = run("demo")
-    for words in ("planted a markdown", "simulated panel", "Learned a metric", "After: 21 pass"):
-        assert words in printed
-    assert " fail," in printed
-    assert printed.count("Warning") == printed.count("Warning: Everyone with")  # its blind spot
-    assert not list(folder.iterdir())
+    readme = " ".join((Path(__file__).parents[2] / "README.md").read_text("utf-8").split())
+    for told in "Audit: fail.*?average", r"sex=female \d.*?sex=male( ..%){4}":
+        assert re.search(told, printed)[0] in readme
+    assert "planted a markdown" in printed
+    assert "Warning" not in printed
+    assert list(folder.iterdir()) == []
 
 
 def test_the_demo_replaces_no_file(run, people):

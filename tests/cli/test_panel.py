@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import mmfair as mf
-from mmfair.panel.raters import rating_agreement, triplet_agreement
+from mmfair.panel.raters import triplet_agreement
 
 LEARN = "learn-metric people.csv --id id --features income --rank 1 --out metric.json"
 
@@ -135,23 +135,7 @@ def test_raters_are_shown_with_the_odd_one_first(run, case, ratings):
     copies.append(ratings.head(100).assign(rater="cy", distance=ratings["distance"] + 0.2))
     pd.concat(copies).to_csv("ratings.csv", index=False)
     mean = ratings["distance"].head(100).mean() + 0.2
-    assert f"difference cy 100 100 {mean:.3f} 0.200 " in run(f"audit people.csv {case}", 1)
-
-
-def test_rating_agreement_is_with_the_others_and_never_with_oneself():
-    rows = [
-        (0, 1, 0.1, "a"),
-        (1, 0, 0.3, "b"),
-        (0, 1, 0.8, "c"),
-        (0, 2, 0.5, "d"),
-        (2, 0, 0.7, "d"),
-    ]
-    rows.append((0, 2, np.nan, "a"))
-    table = rating_agreement(pd.DataFrame(rows, columns=["left", "right", "distance", "rater"]))
-    assert table["answers"].tolist() == [1, 1, 1, 2]
-    assert table["shared"].tolist() == [1, 1, 1, 0]
-    np.testing.assert_allclose(table["mean"], [0.1, 0.3, 0.8, 0.6])
-    np.testing.assert_allclose(table["difference"], [0.45, 0.15, 0.6, np.nan])
+    assert f"flagged cy 100 100 {mean:.3f} 0.200 careless" in run(f"audit people.csv {case}", 1)
 
 
 def test_triplet_agreement_allows_for_the_order_shown_and_for_ties():

@@ -143,3 +143,11 @@ def test_one_persons_score_is_explained(run, people, labelled):
         in said
     )
     assert "is not an id" in run(f"explain 1 {labelled}", 2)
+
+
+def test_keeping_a_marked_down_groups_mean_is_called_scrambling(run):
+    run("demo --write .")
+    flags = "--id id --score score --groups sex --similar-on income,debt --tau 0.01 --out f.csv"
+    repair = f"repair applicants.csv {flags} --ratings simulated_counterpart_ratings.csv"
+    assert "scrambled the scores" in run(f"{repair} --keep-means --tol 0.1")
+    assert "Warning" not in run(f"{repair} --max-up 0")

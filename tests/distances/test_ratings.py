@@ -141,7 +141,9 @@ def test_distances_for_other_sets_are_refused():
 
 def test_a_tiny_sets_repeats_do_not_hide_that_raters_shared_a_sheet():
     sets = mf.Comparisons.from_groups({"all": np.ones(N), "three": np.arange(N) < 3})
-    sheet = simulate_ratings(distance, mf.plan_ratings(sets, 200, 0))
+    sheet = simulate_ratings(distance, mf.plan_ratings(sets, 200, 0)).drop(
+        columns=["question", "design"]
+    )
     panel = pd.concat([sheet.assign(rater=name) for name in "ab"])
     alone = mf.Distances.from_ratings(sets, sheet).counts
     assert mf.Distances.from_ratings(sets, panel).counts.tolist() == alone.tolist()

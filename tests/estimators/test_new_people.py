@@ -171,3 +171,29 @@ def test_a_saved_rule_lifts_the_other_half_of_the_real_clients(tmp_path):
         ).verdict
         == "fail"
     )
+
+
+def test_a_loaded_rule_for_a_model_does_not_fall_back_on_a_score_column(tmp_path):
+    model = LogisticRegression().fit(PEOPLE[["debt"]], PEOPLE["score"] > 0.55)
+    mf.save(
+        mf.MultifairRepair(ALIKE, METRIC, estimator=model).fit(PEOPLE[:300]), tmp_path / "r.json"
+    )
+    with pytest.raises(ValueError, match="set_params"):
+        mf.load(tmp_path / "r.json").predict(NEW)
+
+
+def test_a_value_that_one_person_has_is_not_saved(tmp_path):
+    people = PEOPLE[:300].assign(
+        job=["astronaut"] + ["clerk"] * 299, bonus=[123456.0] + [np.nan] * 299
+    )
+    rule = mf.Counterparts(["sex"], ["debt", "job", "bonus"])
+    mf.save(mf.MultifairRepair(rule, METRIC).fit(people), tmp_path / "r.json")
+    assert not any(own in (tmp_path / "r.json").read_text() for own in ("astronaut", "123456"))
+
+
+def test_a_rule_that_cannot_mend_a_tiny_group_says_so_and_fails_its_audit():
+    people = marked(600, 0, markdown=0).assign(sex=["x"] * 6 + ["f"] * 594)
+    people["score"] -= 0.1 * (people["sex"] == "x")
+    with pytest.warns(UserWarning, match="cannot follow this repair"):
+        repair = mf.MultifairRepair(ALIKE, METRIC, tau=0.01, max_down=0).fit(people)
+    assert repair.audit(people).verdict == "fail"
