@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from mmfair.comparisons.sets import Comparisons, check_sets
 from mmfair.core.checks import Mask, Seed, Vector, as_distances, as_number, check_choice, frozen
 from mmfair.distances.confidence import LOWER_BOUNDS
-from mmfair.distances.from_metric import Measured
+from mmfair.distances.from_metric import Measured, as_lipschitz
 from mmfair.distances.from_ratings import rated_distances
 from mmfair.distances.ratings import Draws
 from mmfair.metric.fitted import FittedMetric
@@ -122,7 +122,7 @@ class Distances:
         sets: Comparisons,
         metric: AnyMetric,
         X: ArrayLike,
-        lipschitz: float = 0.1,
+        lipschitz: float | Sequence[float] = 0.1,
         max_distance: float = 1.0,
         confidence: float = 0.95,
         random_state: Seed = 0,
@@ -131,7 +131,7 @@ class Distances:
 
         Listed sets, and group products of up to 40,000 pairs (10,000 for a function), are averaged
         exactly. Larger ones are sampled, with betting bounds. For a fitted metric the bounds also
-        allow for its error, by a parametric bootstrap, even on pairs that it chose itself. That
+        allow for its error, by a bootstrap, even on pairs that it chose itself. That
         part is approximate, and assumes that the panel follows the fitted model.
 
         Parameters
@@ -139,8 +139,9 @@ class Distances:
         metric : fitted TripletMetric, PSD matrix of shape (p, p), or function
             A function takes two rows of ``X`` and returns their distance.
         X : array or DataFrame, shape (n, p)
-        lipschitz : float
-            The gap in scores that one unit of distance justifies. See `fit_lipschitz`.
+        lipschitz : float, (low, high) or (lower, estimate, upper)
+            The gap in scores that one unit of distance justifies. ``lower`` uses the low end of a
+            range, and ``upper`` the high end. See `fit_lipschitz` and `lipschitz_interval`.
 
         Examples
         --------
@@ -154,14 +155,16 @@ class Distances:
             raise ValueError(f"X has {len(space):,} rows, but the sets have {sets.n:,} people.")
         confidence = as_number(confidence, "confidence", 0, 1, strict=True)
         rng = np.random.default_rng(random_state)
+        low, middle, high = as_lipschitz(lipschitz)
         measured = Measured(
             sets.family,
             space,
             metric.refits() if isinstance(metric, FittedMetric) else [],
-            as_number(lipschitz, "lipschitz"),
+            middle,
             as_number(max_distance, "max_distance", strict=True),
             confidence,
             deepcopy(rng),
+            (low, high),
         )
         estimate, lower, upper = measured.bounds(rng)
         return cls(

@@ -12,13 +12,34 @@ from scipy.optimize import brentq
 
 from mmfair.comparisons.family import Family, Union
 from mmfair.comparisons.products import GroupProducts
-from mmfair.core.checks import Indices, Matrix, Vector
+from mmfair.core.checks import Indices, Matrix, Vector, as_number
+from mmfair.core.errors import InputError
 from mmfair.distances.confidence import betting_lower
-from mmfair.metric.refinement import Refits
+from mmfair.metric.bootstrap import Refits
+from mmfair.metric.lipschitz import LipschitzInterval
 from mmfair.metric.space import Space
 
 _DRAWS = 10_000  # from a set too large to list; a quarter of that for a Python function
 _DRAWS_FOR_ERROR = 1_000  # the refits differ from the fit far less than pairs do from each other
+
+
+def as_lipschitz(value: object) -> LipschitzInterval:
+    """A number, (low, high) or (lower, estimate, upper), as the last. Two ends give their middle.
+
+    Examples
+    --------
+    >>> as_lipschitz((0.25, 0.75))
+    LipschitzInterval(lower=0.25, estimate=0.5, upper=0.75)
+    """
+    listed = value.tolist() if isinstance(value, np.ndarray) else value
+    parts = listed if isinstance(listed, tuple | list) else [listed] * 3
+    ends = [as_number(part, "lipschitz") for part in parts]
+    if len(ends) not in (2, 3) or ends != sorted(ends):
+        raise InputError(
+            f"must be a number, (low, high) or (lower, estimate, upper), in order, not {value}.",
+            argument="lipschitz",
+        )
+    return LipschitzInterval(ends[0], float(np.median(ends)), ends[-1])
 
 
 class _Pairs(NamedTuple):
@@ -41,18 +62,22 @@ class Measured:
     family: Family
     space: Space
     refits: Sequence[Refits]
-    """Of a fitted metric: its own first, and then those of any rival fit."""
+    """Of a fitted metric: its own first, and last those of any rival fit."""
     lipschitz: float
     max_distance: float
     confidence: float
     rng: np.random.Generator
     """As it stood before any pair was sampled."""
+    lipschitz_range: tuple[float, float]
+    """The L of the lower bounds, and that of the upper ones."""
 
     def bounds(self, rng: np.random.Generator) -> Matrix:
         """Three rows: each set's estimate, lower bound and upper bound."""
         table = np.tile([np.nan, 0.0, self.max_distance], (len(self.family.sizes), 1))
         for row, pairs in self._sets(rng):
-            table[row] = self._interval(pairs, self.lipschitz)
+            constants = self.lipschitz, *self.lipschitz_range
+            found = {L: self._interval(pairs, L) for L in set(constants)}
+            table[row] = [found[L][column] for column, L in enumerate(constants)]
         return table.T
 
     def allowed(self, pairs: Indices) -> Vector:
@@ -86,7 +111,7 @@ class Measured:
             gaps = (space.features[pairs[few, 0]] - space.features[pairs[few, 1]]).T
             fits = [
                 (np.linalg.norm(fit @ gaps, axis=0), np.linalg.norm(again @ gaps, axis=1))
-                for fit, again in self.refits
+                for fit, again, _ in self.refits
             ]
             yield (
                 row,
@@ -108,7 +133,8 @@ class Measured:
             mean = partial(np.average, axis=-1, weights=pairs.few_weights)
             means = [(mean(share_of_max(d)), mean(share_of_max(ds))) for d, ds in pairs.fits]
             ranges = [_fitted_range(fit, again, alpha, pairs.chosen) for fit, again in means]
-            lower += ranges[0][0] - means[0][0]
+            own = [low for (low, _), fit in zip(ranges, self.refits, strict=True) if not fit.rival]
+            lower += min(own) - means[0][0]
             upper += max(top for _, top in ranges) - means[0][0]
         return self.max_distance * np.clip([estimate, lower, upper], 0, 1)
 

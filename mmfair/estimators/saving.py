@@ -83,7 +83,8 @@ def load(path: str | PathLike[str]) -> Any:
 def _from_version_1(kind: str, state: dict[str, Any]) -> dict[str, Any]:
     """The same model, as the current version holds it."""
     if kind == "TripletMetric":
-        return state | {"refits": [[state["components"], state["replicates"]]]}
+        refits = [[state["components"], state["replicates"], False]]
+        return state | {"refits": refits, "categories": {}, "raters": None}
     if kind == "MultifairRepair":
         return state | {
             "codings": [],

@@ -2,13 +2,19 @@
 
 from mmfair.metric.estimator import TripletMetric
 from mmfair.metric.infairness import to_infairness
-from mmfair.metric.lipschitz import empirical_lipschitz, fit_lipschitz, transfer_bound
+from mmfair.metric.lipschitz import (
+    empirical_lipschitz,
+    fit_lipschitz,
+    lipschitz_interval,
+    transfer_bound,
+)
 from mmfair.metric.simulate import simulate_features, simulate_metric, simulate_triplets
 
 __all__ = [
     "TripletMetric",
     "empirical_lipschitz",
     "fit_lipschitz",
+    "lipschitz_interval",
     "simulate_features",
     "simulate_metric",
     "simulate_triplets",

@@ -1,6 +1,7 @@
 """Answers to "is left or right more like the anchor?", from any form into one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,8 +18,10 @@ from mmfair.core.checks import (
     check_columns,
     refuse_rows,
 )
+from mmfair.core.columns import encode
 
 LEFT_SHARE = {"left": 1.0, "right": 0.0, "same": 0.5, "tie": 0.5}
+_BY_QUESTION = ("questions", "votes", "share", "precision", "rater")
 
 
 @dataclass(frozen=True)
@@ -30,19 +33,34 @@ class Answers:
     votes: Vector
     share: Vector
     """The share of each question's votes that went to left."""
+    precision: Vector
+    """β, which multiplies each question's margin."""
+    rater: Indices | None = None
+    lapse: float = 0.0
+    """The chance that a vote is cast at random."""
 
     def __len__(self) -> int:
         return len(self.questions)
 
     def __getitem__(self, rows: Indices) -> "Answers":
-        return Answers(self.people, self.questions[rows], self.votes[rows], self.share[rows])
+        columns = {name: getattr(self, name) for name in _BY_QUESTION}
+        return replace(self, **{name: v[rows] for name, v in columns.items() if v is not None})
 
     def sample(self, most: int, rng: np.random.Generator) -> "Answers":
         return self if len(self) <= most else self[rng.choice(len(self), most, replace=False)]
 
 
-def read_answers(X: ArrayLike, triplets: ArrayLike | None) -> tuple[Answers, int]:
-    """The answers in their one canonical form, and the number of blank ones."""
+class Tally(NamedTuple):
+    """What the answers held that the fit does not see."""
+
+    blanks: int
+    ties: int
+    raters: list[str] | None
+    """Their names, in the order of `Answers.rater`."""
+
+
+def read_answers(X: ArrayLike, triplets: ArrayLike | None) -> tuple[Answers, Tally]:
+    """The answers in their one canonical form."""
     if triplets is None:
         stacked = as_floats(X, "X")
         if stacked.ndim != 3 or stacked.shape[1] != 3:
@@ -57,16 +75,70 @@ def read_answers(X: ArrayLike, triplets: ArrayLike | None) -> tuple[Answers, int
     if np.ndim(X) == 3:
         raise ValueError("X has shape (m, 3, p), which holds the answers. Leave out triplets or y.")
     people = as_matrix(X, "X")
-    questions, votes, share = read_votes(triplets, len(people))
+    table = as_comparisons(triplets, len(people))
+    questions, votes, share = read_votes(table, len(people))
     blank = np.isnan(share)
     answered = np.flatnonzero(~blank & (votes > 0))
     if len(answered) == 0:
         raise ValueError("triplets holds no answers. At least one question must be answered.")
-    return _canonical(Answers(people, questions, votes, share)[answered]), int(blank.sum())
+    answers = Answers(people, questions, votes, share, np.ones(len(votes)))[answered]
+    names, ties = None, 0
+    if isinstance(table, pd.DataFrame):
+        count = _counts(table, "count") if "count" in table else 1
+        ties = round(votes[(share == 0.5) & (votes == count)].sum())  # one vote, split in two
+        if "rater" in table:
+            check_columns(table, "triplets", ["rater"])
+            rater, names = encode_raters(table["rater"].iloc[answered])
+            answers = replace(answers, rater=rater)
+    blanks = int(blank.sum()) // (1 if table is triplets else 3)
+    return _canonical(answers), Tally(blanks, ties, names)
+
+
+def encode_raters(raters: pd.Series) -> tuple[Indices, list[str]]:
+    """Each row's rater, and their names. Case and outer spaces do not tell raters apart."""
+    codes, spellings = encode(raters, 'triplets["rater"]')
+    person = pd.factorize(np.array([name.casefold() for name in spellings]))[0]
+    return person[codes], [spellings[first] for first in np.unique(person, return_index=True)[1]]
+
+
+def as_comparisons(triplets: ArrayLike, n: int) -> ArrayLike:
+    """Odd-one-out answers as three rows each, one for each anchor. Other forms are unchanged.
+
+    If c is odd with a chance in proportion to exp(−d(a, b)²), then, given that a is not, "b is
+    closer to a than c is" follows the usual model. So does the same with b as the anchor. The two
+    are one judgement, so each gets half of its vote.
+    """
+    if not isinstance(triplets, pd.DataFrame) or "odd" not in triplets or "anchor" in triplets:
+        return triplets
+    columns = ["a", "b", "c"]
+    if "first" in triplets or "a" not in triplets:
+        columns = ["first", "second", "third"]
+    check_columns(triplets, "triplets", [*columns, "odd"])
+    trios = as_positions(triplets[columns], "triplets", n, 3)
+    words, person = _words(triplets["odd"])
+    odd = (trios == person[:, None]) | (words.to_numpy(object)[:, None] == np.array(columns))
+    named = np.asarray(odd.any(axis=1))
+    refuse_rows(
+        ~named & ~words.isin(["", "same", "tie"]).to_numpy(bool),
+        'triplets["odd"]',
+        triplets["odd"],
+        'is not an answer. Give a row position of the three, its column, "same", or a blank.',
+    )
+    count = _counts(triplets, "count") if "count" in triplets else 1
+    parts = [
+        pd.DataFrame(trios[:, [i, j, k]], columns=["anchor", "left", "right"]).assign(
+            chosen=np.select([odd[:, k], named], ["left", "right"], words.to_numpy(object)),
+            count=count * np.where(named, ~odd[:, i] / 2, 1 / 3),
+            **({"rater": triplets["rater"].to_numpy()} if "rater" in triplets else {}),
+        )
+        for i, j, k in [(0, 1, 2), (1, 2, 0), (2, 0, 1)]
+    ]
+    return pd.concat(parts, ignore_index=True)
 
 
 def read_votes(triplets: ArrayLike, n: int) -> tuple[Indices, Vector, Vector]:
-    """Each row's question, its number of votes, and left's share, which is NaN for a blank."""
+    """Each comparison's question, its number of votes, and left's share, or NaN for a blank."""
+    triplets = as_comparisons(triplets, n)
     if not isinstance(triplets, pd.DataFrame):
         questions = as_positions(triplets, "triplets", n, 3)
         return questions, np.ones(len(questions)), np.ones(len(questions))
@@ -93,9 +165,14 @@ def _counts(table: pd.DataFrame, column: str) -> Vector:
     return as_distances(table[column], f'triplets["{column}"]')
 
 
+def _words(column: pd.Series) -> tuple[pd.Series, Vector]:
+    """Each answer as a word, and as a row position or NaN."""
+    words = column.astype("string").fillna("").str.strip().str.lower()
+    return words, as_floats(pd.to_numeric(words, errors="coerce"), str(column.name))
+
+
 def _chosen_share(chosen: pd.Series, questions: Indices) -> Vector:
-    words = chosen.astype("string").fillna("").str.strip().str.lower()
-    person = as_floats(pd.to_numeric(words, errors="coerce"), "chosen")
+    words, person = _words(chosen)
     share = as_floats(words.map(LEFT_SHARE), "chosen")
     share[person == questions[:, 1]] = 1.0
     share[person == questions[:, 2]] = 0.0
@@ -109,7 +186,7 @@ def _chosen_share(chosen: pd.Series, questions: Indices) -> Vector:
 
 
 def _canonical(answers: Answers) -> Answers:
-    """Keep the distinct people who were asked about, and add up the votes on each question.
+    """Keep the distinct people who were asked about, and add up each rater's votes on a question.
 
     Every form and order of the same answers then gives the same fit.
     """
@@ -125,8 +202,17 @@ def _canonical(answers: Answers) -> Answers:
     left, right = np.minimum(left, right), np.maximum(left, right)
     # Numbering the (anchor, left) pairs first keeps the key within 64 bits for any n.
     key = pd.factorize(anchor * len(people) + left, sort=True)[0] * len(people) + right
+    if answers.rater is not None:
+        key = pd.factorize(key, sort=True)[0] * (answers.rater.max() + 1) + answers.rater
     keys, question = np.unique(key, return_inverse=True)
-    questions = np.empty((len(keys), 3), dtype=np.intp)
-    questions[question] = np.column_stack([anchor, left, right])
+    row = np.empty(len(keys), dtype=np.intp)
+    row[question] = np.arange(len(key))
     votes = np.bincount(question, answers.votes).astype(float)
-    return Answers(people, questions, votes, np.bincount(question, answers.votes * share) / votes)
+    return Answers(
+        people,
+        np.column_stack([anchor[row], left[row], right[row]]),
+        votes,
+        np.bincount(question, answers.votes * share) / votes,
+        np.ones(len(votes)),
+        None if answers.rater is None else answers.rater[row],
+    )

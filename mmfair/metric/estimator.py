@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,10 +14,18 @@ from mmfair.core.checks import Matrix, Seed, as_count, as_matrix, as_number, che
 from mmfair.core.errors import Caution, InputError
 from mmfair.metric import refinement
 from mmfair.metric.answers import Answers, read_answers
-from mmfair.metric.features import feature_names, standardise, warn_of_outliers
+from mmfair.metric.bootstrap import Bootstrap
+from mmfair.metric.features import feature_names, read_features, standardise, warn_of_outliers
 from mmfair.metric.fitted import FittedMetric
-from mmfair.metric.likelihood import PENALTY_PER_DIRECTION, Likelihood
-from mmfair.metric.relaxation import MOST_QUESTIONS, Relaxation, relax, relaxed_start
+from mmfair.metric.likelihood import MOST_LAPSE, PENALTY_PER_DIRECTION, Likelihood
+from mmfair.metric.raters import weigh_panel
+from mmfair.metric.relaxation import (
+    MOST_DIRECTIONS,
+    MOST_QUESTIONS,
+    Relaxation,
+    relax,
+    relaxed_start,
+)
 from mmfair.metric.spectral import spectral_start
 from mmfair_solvers.factored import Descent, gradient_descent
 
@@ -39,8 +48,9 @@ class TripletMetric(FittedMetric):
 
     Parameters
     ----------
-    rank : int or "auto"
-        The rank of K. ``"auto"`` chooses it on held-out questions.
+    rank : int, "auto" or "convex"
+        The rank of K. ``"auto"`` chooses it on held-out questions. ``"convex"`` finds the best
+        K ⪰ 0 of any rank, proves it to within ``tol``, and uses neither ``init`` nor lapses.
     init : {"psd", "psd-logistic", "spectral", "random"} or array of shape (rank, p)
         The start: the quadratic or the logistic PSD relaxation (see `to_cvxpy`), Rank
         Centrality, a random factor, or given components.
@@ -50,6 +60,9 @@ class TripletMetric(FittedMetric):
         The weight of trace(K), for standardised features, against the loss summed over answers.
         It keeps K finite when the answers are perfectly consistent. ``"auto"`` is a fifth of the
         number of linearly independent features, because noise inflates K in proportion to that.
+    lapse : float or "auto"
+        The share of answers that are guesses. Left out of the model, they shrink K. ``"auto"``
+        estimates it if the answers show some beyond doubt, and otherwise takes 0.
     step_size : float
         For ``refine="gradient"``, on the mean loss and standardised features.
     tol, max_iter : float, int
@@ -69,8 +82,19 @@ class TripletMetric(FittedMetric):
         The components at each iteration.
     rank_losses_ : Series
         The held-out loss of each rank tried. Empty if no rank was chosen that way.
-    rank_, n_iter_, converged_, n_answers_, n_blank_, n_features_in_, feature_names_in_
-        Facts about the fit. Blank answers are not among ``n_answers_``.
+    loss_, lower_bound_ : float
+        The loss per answer, with the penalty, and a value below which no K ⪰ 0 can take it, for
+        raters weighed as they are here. With lapses the loss is not convex, and the bound is 0.
+    raters_ : DataFrame or None
+        By rater, if the answers name them: their ``answers``, their ``precision`` β, which is
+        about 1 for a careful rater and 0 for one who guesses, and whether they are ``flagged``
+        as careless. The fit has already weighed them so.
+    lapse_ : float
+        The share of answers that the fit takes for guesses, apart from careless raters'.
+    categories_ : dict
+        The levels of each feature that is a category. Each has a column in ``components_``.
+    rank_, n_iter_, converged_, n_answers_, n_blank_, n_ties_, n_features_in_, feature_names_in_
+        Facts about the fit. Ties are among ``n_answers_``, and blank answers are not.
 
     Examples
     --------
@@ -89,6 +113,7 @@ class TripletMetric(FittedMetric):
         init: str | ArrayLike = "psd",
         refine: str | None = "lbfgs",
         penalty: float | str = "auto",
+        lapse: float | str = "auto",
         step_size: float = 0.1,
         tol: float = 1e-6,
         max_iter: int = 2000,
@@ -99,6 +124,7 @@ class TripletMetric(FittedMetric):
         self.init = init
         self.refine = refine
         self.penalty = penalty
+        self.lapse = lapse
         self.step_size = step_size
         self.tol = tol
         self.max_iter = max_iter
@@ -111,20 +137,24 @@ class TripletMetric(FittedMetric):
         Parameters
         ----------
         X : array or DataFrame of shape (n, p)
-            The people. Without ``triplets``, the (m, 3, p) array ``X[triplets]``.
+            The people. Text and categorical columns are categories.
+            Without ``triplets``, the (m, 3, p) array ``X[triplets]``.
         triplets : array of shape (m, 3), or DataFrame
             Row positions in X: (i, j, k) says that j is closer to i than k is. A frame has
             ``anchor, closer, farther``; or ``anchor, left, right`` with either ``votes_left,
             votes_right`` or ``chosen``, which is "left", "right", "same", the chosen row
             position, or blank. A ``count`` column repeats its row. A tie counts half each way.
+            Odd-one-out answers have ``first, second, third`` (or ``a, b, c``) and ``odd``, a row
+            position or a column's name. With a ``rater`` column, raters are weighed.
         """
-        given, blanks = read_answers(X, triplets)
+        table, categories = read_features(X)
+        given, tally = read_answers(table, triplets)
         self._check_options(given.people.shape[1])
-        if blanks:
-            warnings.warn(f"triplets: {blanks:,} blank answers were left out.", stacklevel=2)
-        warn_of_outliers(given.people, feature_names(X))
+        if tally.blanks:
+            warnings.warn(f"triplets: {tally.blanks:,} blank answers were left out.", stacklevel=2)
+        warn_of_outliers(given.people, list(getattr(table, "columns", [])))
         answers, basis = standardise(given)
-        penalty = self._penalty(answers)
+        answers = replace(answers, lapse=0.0 if self.lapse == "auto" else float(self.lapse))
         rng = np.random.default_rng(self.random_state)
 
         if isinstance(self.init, str):
@@ -132,31 +162,79 @@ class TripletMetric(FittedMetric):
         else:
             points = (given.people - given.people.mean(axis=0)) @ as_matrix(self.init, "init").T
             start = np.linalg.lstsq(answers.people, points)[0]
-        rank, self.rank_losses_ = self._choose_rank(answers, start, rng)
-        start = refinement.leading_columns(start, rank, rng if self.refine else None)
-        descent = self._refine(Likelihood(answers, penalty), start)
+        weighed, raters, descent = self._fit_panel(answers, start, rng)
+        factor = self._record(weighed, descent, basis)
+        self.n_answers_ = round(answers.votes.sum())
+        self.n_blank_, self.n_ties_, self.lapse_ = tally.blanks, tally.ties, weighed.lapse
+        self.raters_ = None
+        if raters is not None:
+            self.raters_ = raters.set_axis(pd.Index(tally.raters, name="rater"))
+        bootstrap = Bootstrap(
+            answers,
+            weighed,
+            np.flatnonzero([] if raters is None else ~raters["flagged"]),
+            basis,
+            factor,
+            self._penalty(answers),
+            seed=int(rng.integers(2**63)),
+            rank_was_chosen=self.rank == "auto",
+            lapses=self.lapse == "auto",
+        )
+        self._adopt(self.path_[-1].copy(), feature_names(X), categories, bootstrap)
+        self._measure_deviations(given.people)
+        return self
 
-        rotation = refinement.principal_rotation(answers.people @ descent.factor)
+    def _fit_panel(
+        self, answers: Answers, start: Matrix, rng: np.random.Generator
+    ) -> tuple[Answers, pd.DataFrame | None, Descent]:
+        """Fit to the answers as they are, and again if that shows that some should count less."""
+        pooled = self._descend(answers, self._at_rank(answers, start, rng))
+        if not self.refine:
+            return answers, None, pooled
+        # By chance alone, each parameter raises the log likelihood by about a half at most.
+        total = answers.votes.sum()
+        informative = total * (np.log(2) - pooled.path[-1].value) >= pooled.factor.size / 2 + 3
+        if not informative and pooled.status == "converged" and round(total) >= 200:
+            warnings.warn(
+                "These features explain the answers no better than chance, so the metric means "
+                "nothing. Check that the answers name the closer person, and the features.",
+                stacklevel=3,
+            )
+        lapses = self.lapse == "auto" and self.rank != "convex" and informative
+        weigh = partial(weigh_panel, answers, penalty=self._penalty(answers), lapses=lapses)
+        weighed, raters = weigh(pooled.factor)
+        if weighed is answers:
+            return answers, raters, pooled
+        first = self._at_rank(weighed, start, rng)
+        if self.rank == "auto" and first.shape != pooled.factor.shape:
+            weighed, raters = weigh(self._descend(weighed, first).factor)
+        return weighed, raters, self._descend(weighed, first)
+
+    def _record(self, answers: Answers, descent: Descent, basis: Matrix) -> Matrix:
+        """Keep the path and what it proves, warn if it stopped short, and give its last factor."""
+        factor, loss = descent.factor, Likelihood(answers, self._penalty(answers))
+        rotation = refinement.principal_rotation(answers.people @ factor)
+        if self.rank == "convex":  # a column that later ones made needless has shrunk to nothing
+            sizes = np.linalg.norm(factor @ rotation, axis=0)
+            rotation = rotation[:, sizes >= 1e-4 * sizes.max()]
+            factor = factor @ rotation
         self.path_ = np.array([(basis @ step.factor @ rotation).T for step in descent.path])
         self.history_ = pd.DataFrame(
             [(step.value, step.slope) for step in descent.path], columns=["loss", "gradient"]
         ).rename_axis("iteration")
         self.n_iter_, self.converged_ = len(descent.path) - 1, descent.status == "converged"
-        self.n_answers_, self.n_blank_ = round(answers.votes.sum()), blanks
-        # By chance alone, each parameter raises the log likelihood by about a half at most.
-        gain = self.n_answers_ * (np.log(2) - descent.path[-1].value)
-        if self.refine and self.converged_ and self.n_answers_ >= 200 and gain < start.size / 2 + 3:
-            warnings.warn(
-                "These features explain the answers no better than chance, so the metric means "
-                "nothing. Check that the answers name the closer person, and the features.",
-                stacklevel=2,
+        self.loss_ = loss(factor)[0]
+        self.lower_bound_ = 0.0 if answers.lapse else loss.certificate(descent.factor)[0]
+        if self.refine and not self.converged_:
+            left = f"gradient is {descent.path[-1].slope:.1e}"
+            if self.rank == "convex":
+                left = f"loss is {self.loss_ - self.lower_bound_:.1e} above its lower bound"
+            problem = (
+                f"The metric has not converged after {self.n_iter_:,} iterations: the {left} and "
+                f"tol is {self.tol:g}."
             )
-        seed = int(rng.integers(2**63))
-        bootstrap = refinement.Bootstrap(
-            answers, basis, descent.factor, penalty, seed, self.rank == "auto"
-        )
-        self._adopt(self.path_[-1].copy(), feature_names(X), given.people.std(axis=0), bootstrap)
-        return self
+            warnings.warn(_NotConverged(problem, remedy=_REMEDY[descent.status]), stacklevel=3)
+        return factor
 
     def to_cvxpy(self, X: ArrayLike, triplets: ArrayLike | None = None) -> Relaxation:
         """The relaxation that ``init`` names, unsolved: ``.problem``, ``.K`` and ``.basis``.
@@ -164,17 +242,25 @@ class TripletMetric(FittedMetric):
         It minimises the mean of ℓ(⟨M, K⟩) plus the trace penalty over K ⪰ 0, where ℓ(z) is
         log(1 + exp(−z)) for "psd-logistic", and log 2 − z/2 + z²/8 for "psd". The model takes
         a sample of at most 2,000 or 4,000 questions respectively, and at most 20 directions.
+        If it leaves any out, it warns and ``.subsampled`` is true. All raters count alike.
         """
         check_choice(self.init, "init", MOST_QUESTIONS)
-        answers, basis = standardise(read_answers(X, triplets)[0])
+        answers, basis = standardise(read_answers(read_features(X)[0], triplets)[0])
         self._check_options(len(basis))
         rng = np.random.default_rng(self.random_state)
         model = relax(answers, str(self.init), self._penalty(answers), rng)
+        if model.subsampled:
+            warnings.warn(
+                f"The relaxation takes at most {MOST_QUESTIONS[str(self.init)]:,} questions and "
+                f"{MOST_DIRECTIONS} directions, of {len(answers):,} and {basis.shape[1]:,}, so its "
+                'value bounds nothing. For a proof, fit with rank="convex".',
+                stacklevel=2,
+            )
         return replace(model, basis=basis @ model.basis)
 
     def _check_options(self, p: int) -> None:
         if isinstance(self.rank, str):
-            check_choice(self.rank, "rank", ["auto"])
+            check_choice(self.rank, "rank", ["auto", "convex"])
         elif as_count(self.rank, "rank") > p:
             raise InputError(
                 f"must be at most the number of features, {p}, not {self.rank}.", argument="rank"
@@ -189,6 +275,12 @@ class TripletMetric(FittedMetric):
             check_choice(self.refine, "refine", ["lbfgs", "gradient"])
         if self.penalty != "auto":
             as_number(self.penalty, "penalty")
+        if self.lapse != "auto":
+            as_number(self.lapse, "lapse", 0, MOST_LAPSE)
+        if self.rank == "convex" and (self.refine != "lbfgs" or self.lapse not in ("auto", 0)):
+            raise ValueError('rank="convex" needs refine="lbfgs", and no lapse. Leave both out.')
+        if self.rank == "convex" and self.penalty == 0:
+            raise ValueError('rank="convex" needs a penalty above 0 for its proof, such as 0.01.')
         as_number(self.step_size, "step_size", strict=True)
         as_number(self.tol, "tol", strict=True)
         as_count(self.max_iter, "max_iter")
@@ -197,12 +289,16 @@ class TripletMetric(FittedMetric):
         auto = PENALTY_PER_DIRECTION * answers.people.shape[1]
         return auto if self.penalty == "auto" else float(self.penalty)
 
+    def _at_rank(self, answers: Answers, start: Matrix, rng: np.random.Generator) -> Matrix:
+        rank, self.rank_losses_ = self._choose_rank(answers, start, rng)
+        return refinement.leading_columns(start, rank, rng if self.refine else None)
+
     def _choose_rank(
         self, answers: Answers, start: Matrix, rng: np.random.Generator
     ) -> tuple[int, pd.Series]:
         untried = pd.Series(name="held_out_loss", dtype=float).rename_axis("rank")
         if self.rank != "auto":
-            return int(self.rank), untried
+            return 1 if self.rank == "convex" else int(self.rank), untried
         if not isinstance(self.init, str):
             return len(np.asarray(self.init)), untried
         if len(answers) < 25:  # too few to hold any out, so only the penalty limits the rank
@@ -211,24 +307,22 @@ class TripletMetric(FittedMetric):
         return refinement.best_rank(losses), losses
 
     def _start(self, answers: Answers, init: str, rng: np.random.Generator) -> Matrix:
-        if init == "spectral":
+        if init == "spectral" and self.rank != "convex":
             return spectral_start(answers)
-        if init == "random":
+        if init == "random" or self.rank == "convex":
             q = answers.people.shape[1]
             return rng.standard_normal((q, q)) / np.sqrt(2 * q)
         return relaxed_start(relax(answers, init, self._penalty(answers), rng), self.backend)
 
-    def _refine(self, loss: Likelihood, start: Matrix) -> Descent:
-        tol, max_iter = self.tol, int(self.max_iter)
+    def _descend(self, answers: Answers, start: Matrix) -> Descent:
+        loss, tol, max_iter = (
+            Likelihood(answers, self._penalty(answers)),
+            self.tol,
+            int(self.max_iter),
+        )
+        if self.rank == "convex":
+            return refinement.convex_optimum(loss, start, tol, max_iter)
         if self.refine == "lbfgs":
-            run = refinement.refine(loss, start, tol, max_iter)
-        else:
-            steps = max_iter if self.refine else 0
-            run = gradient_descent(loss, start, step_size=self.step_size, tol=tol, max_iter=steps)
-        if self.refine and run.status != "converged":
-            problem = (
-                f"The metric has not converged after {len(run.path) - 1:,} iterations: the "
-                f"gradient is {run.path[-1].slope:.1e} and tol is {tol:g}."
-            )
-            warnings.warn(_NotConverged(problem, remedy=_REMEDY[run.status]), stacklevel=3)
-        return run
+            return refinement.refine(loss, start, tol, max_iter)
+        steps = max_iter if self.refine else 0
+        return gradient_descent(loss, start, step_size=self.step_size, tol=tol, max_iter=steps)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from mmfair.core.checks import Matrix, as_matrix, check_columns
 from mmfair.metric.answers import Answers
+from mmfair.metric.categories import Categories, learn_categories, with_indicators
 
 
 def feature_names(X: object) -> list[str] | None:
@@ -20,11 +21,22 @@ def feature_names(X: object) -> list[str] | None:
     return list(X.columns)
 
 
-def select_features(X: ArrayLike, names: Iterable[str] | None, p: int) -> Matrix:
+def read_features(X: ArrayLike) -> tuple[ArrayLike, dict[str, list[str]]]:
+    """The people to fit to, with indicators for any categories, and those categories."""
+    categories = learn_categories(X) if feature_names(X) else {}
+    return with_indicators(X, categories) if categories else X, categories
+
+
+def select_features(
+    X: ArrayLike, names: Iterable[str] | None, p: int, categories: Categories
+) -> Matrix:
     """The p columns that a metric measures: by name where both sides have names."""
     if names is not None and isinstance(X, pd.DataFrame):
         check_columns(X, "X", names)
         X = X[list(names)]
+    if categories:
+        check_columns(X, "X", categories)
+        X = with_indicators(X, categories)
     people = as_matrix(X, "X")
     if people.shape[1] != p:
         raise ValueError(f"X has {people.shape[1]} features, but the metric measures {p}.")

@@ -8,17 +8,22 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from mmfair.core.checks import Matrix, Vector, as_distances, as_floats, as_matrix
+from mmfair.core.checks import Indices, Matrix, Vector, as_distances, as_floats, as_matrix
 from mmfair.metric.answers import read_answers
+from mmfair.metric.bootstrap import Bootstrap, Refits
+from mmfair.metric.categories import owners
 from mmfair.metric.features import project, select_features
 from mmfair.metric.likelihood import margins
-from mmfair.metric.refinement import Bootstrap, Refits
 
 _FACTS = ("n_iter_", "converged_", "n_answers_", "n_blank_")
+_LATER_FACTS = {"n_ties_": None, "lapse_": 0.0, "loss_": None, "lower_bound_": None}
+"""What a metric saved in format version 1 is taken to have."""
 
 
 class FittedMetric(TransformerMixin, BaseEstimator):
     """The half of `TripletMetric` that needs only ``components_``, and survives saving."""
+
+    raters_: pd.DataFrame | None
 
     def transform(self, X: ArrayLike) -> Matrix:
         """X A, of shape (n, rank_), in which the metric is the Euclidean distance.
@@ -28,7 +33,10 @@ class FittedMetric(TransformerMixin, BaseEstimator):
         return project(self._features(X), self.components_)
 
     def get_mahalanobis_matrix(self) -> Matrix:
-        """K = A Aᵀ, of shape (p, p), in the features' own units."""
+        """K = A Aᵀ, of shape (p, p), in the features' own units.
+
+        A category takes one row and column for each of its levels in ``categories_``.
+        """
         check_is_fitted(self)
         return self.components_.T @ self.components_
 
@@ -36,7 +44,8 @@ class FittedMetric(TransformerMixin, BaseEstimator):
         """The share of answers, in any form that `fit` takes, that agree with the metric."""
         check_is_fitted(self)
         answers, _ = read_answers(X if triplets is None else self._features(X), triplets)
-        points = project(self._features(answers.people), self.components_)
+        people = self._features(answers.people) if triplets is None else answers.people
+        points = project(people, self.components_)
         side = np.sign(margins(points, answers.questions))
         return float(np.average(0.5 + side * (answers.share - 0.5), weights=answers.votes))
 
@@ -45,9 +54,12 @@ class FittedMetric(TransformerMixin, BaseEstimator):
 
         ``per_unit`` is √K[a, a], the distance between two people who differ by 1 in feature a
         alone. ``per_deviation`` is the same for one standard deviation, and ``share`` is its
-        square as a share of the total.
+        square as a share of the total. For a category, ``per_unit`` is the root mean square of the
+        distance between two of its levels, and ``per_deviation`` is on the same footing as a
+        number's: that between two random people, over √2.
         """
-        per_unit = np.sqrt(self.get_mahalanobis_matrix().diagonal())
+        check_is_fitted(self)
+        per_unit = self._per_unit()
         table = pd.DataFrame({"per_unit": per_unit, "per_deviation": per_unit * self._deviations})
         table["share"] = (table.per_deviation**2 / (table.per_deviation**2).sum()).fillna(0.0)
         table.index = pd.Index(getattr(self, "feature_names_in_", table.index), name="feature")
@@ -62,22 +74,42 @@ class FittedMetric(TransformerMixin, BaseEstimator):
         self,
         components: Matrix,
         names: list[str] | None,
-        deviations: Vector,
+        categories: dict[str, list[str]],
         bootstrap: Bootstrap | list[Refits],
     ) -> None:
-        self.components_ = components
+        self.components_, self.categories_, self._bootstrap = components, categories, bootstrap
         self.rank_, self.n_features_in_ = components.shape
-        self._deviations, self._bootstrap = deviations, bootstrap
         self.__dict__.pop("feature_names_in_", None)
         if names is not None:
-            self.feature_names_in_ = np.array(names, dtype=object)
+            self.feature_names_in_, self.n_features_in_ = np.array(names, dtype=object), len(names)
+
+    def _columns(self) -> list[Indices]:
+        """Each feature's columns of ``components_``."""
+        names = getattr(self, "feature_names_in_", range(self.n_features_in_))
+        owner = owners(names, self.categories_)
+        return [np.flatnonzero(owner == feature) for feature in range(self.n_features_in_)]
+
+    def _per_unit(self) -> Vector:
+        blocks = [self.components_[:, own] for own in self._columns()]
+        squares = [A**2 if A.shape[1] == 1 else 2 * A.var(axis=1, ddof=1) for A in blocks]
+        return np.sqrt([square.sum() for square in squares])
+
+    def _measure_deviations(self, people: Matrix) -> None:
+        """Keep each feature's standard deviation. A category's is in units of its ``per_unit``."""
+        self._deviations = np.zeros(self.n_features_in_)
+        for feature, (own, unit) in enumerate(zip(self._columns(), self._per_unit(), strict=True)):
+            points = people[:, own]
+            if len(own) > 1:
+                points = points @ self.components_[:, own].T / (unit or 1)
+            self._deviations[feature] = np.linalg.norm(points.std(axis=0))
 
     def _features(self, X: ArrayLike) -> Matrix:
         check_is_fitted(self)
-        return select_features(X, getattr(self, "feature_names_in_", None), self.n_features_in_)
+        names = getattr(self, "feature_names_in_", None)
+        return select_features(X, names, self.components_.shape[1], self.categories_)
 
     def refits(self) -> list[Refits]:
-        """This fit's bootstrap, then any rival's. They cost a hundred fits, so are made late."""
+        """This fit's bootstraps, then any rival's. They cost many fits, so are made late."""
         if isinstance(self._bootstrap, Bootstrap):
             self._bootstrap = self._bootstrap.run()
         return self._bootstrap
@@ -93,24 +125,36 @@ class FittedMetric(TransformerMixin, BaseEstimator):
             "features": np.asarray(getattr(self, "feature_names_in_", None)).tolist(),
             "components": self.components_.tolist(),
             "deviations": self._deviations.tolist(),
-            "refits": [[part.tolist() for part in refits] for refits in self.refits()],
-            "facts": {name: getattr(self, name) for name in _FACTS},
+            "categories": self.categories_,
+            "refits": [[np.asarray(part).tolist() for part in refits] for refits in self.refits()],
+            "raters": None if self.raters_ is None else self.raters_.reset_index().to_dict("list"),
+            "facts": {name: getattr(self, name) for name in (*_FACTS, *_LATER_FACTS)},
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         components = as_matrix(state["components"], "components").copy()
         p, names = components.shape[1], state["features"]
-        refits = [Refits(*(as_floats(part, "refits") for part in fit)) for fit in state["refits"]]
+        categories = {name: list(levels) for name, levels in state["categories"].items()}
+        refits = [
+            Refits(as_floats(fit, "refits"), as_floats(again, "refits"), bool(rival))
+            for fit, again, rival in state["refits"]
+        ]
         if not refits or not all(
             again.shape[1:] == (len(fit), p) == fit.shape and np.isfinite(again + fit).all()
-            for fit, again in refits
+            for fit, again, _ in refits
         ):
             raise ValueError("The saved metric's replicates do not match its components.")
-        if names is not None and len(names) != p:
-            raise ValueError(f"The saved metric has {p} features, but names {len(names)}.")
-        deviations = as_distances(state["deviations"], "deviations", p)
+        named = p if names is None else len(owners(names, categories))
+        if named != p or not set(categories) <= set(names or ()):
+            raise ValueError(f"The saved metric has {p} features, but names {named}.")
         metric = cls(**state["options"])
-        metric._adopt(components, names, deviations, refits)
+        metric._adopt(components, names, categories, refits)
+        metric._deviations = as_distances(state["deviations"], "deviations", metric.n_features_in_)
+        raters = state["raters"]
+        metric.raters_ = None if raters is None else pd.DataFrame(raters).set_index("rater")
         metric.__dict__.update({name: state["facts"][name] for name in _FACTS})
+        metric.__dict__.update(
+            {name: state["facts"].get(name, v) for name, v in _LATER_FACTS.items()}
+        )
         return metric

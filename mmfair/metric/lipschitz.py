@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import stats
 
 from mmfair.core.checks import (
     Indices,
+    Mask,
+    Seed,
     Vector,
     as_count,
     as_distances,
@@ -21,6 +25,8 @@ from mmfair.core.checks import (
 )
 from mmfair.metric.space import AnyMetric, as_space
 
+_REDRAWS = 1000
+
 
 @dataclass(frozen=True)
 class Lipschitz:
@@ -28,6 +34,14 @@ class Lipschitz:
 
     constant: float
     worst: pd.DataFrame
+
+
+class LipschitzInterval(NamedTuple):
+    """An estimate of L, and the range in which L may lie."""
+
+    lower: float
+    estimate: float
+    upper: float
 
 
 def empirical_lipschitz(
@@ -135,7 +149,7 @@ def fit_lipschitz(
         Σ min(max_distance, L · d(i, j)) = Σ rating(i, j)
 
     over the rated pairs, so that the scaled metric allows as much as the panel does on average.
-    It is an estimate: `Distances.from_metric` takes L as given, with no allowance for its error.
+    It is an estimate, whose error `lipschitz_interval` gives.
 
     Parameters
     ----------
@@ -153,20 +167,107 @@ def fit_lipschitz(
     >>> fit_lipschitz([[1.0]], [[0], [1], [3]], ratings)
     0.25
     """
-    space = as_space(metric, X)
-    cap = as_number(max_distance, "max_distance", strict=True)
-    check_columns(ratings, "ratings", ["left", "right", "distance"])
-    pairs = as_positions(ratings[["left", "right"]], "ratings", len(space), 2)
-    given = as_floats(ratings["distance"], "ratings")
-    answered = ~np.isnan(given)
-    rated = as_distances(np.where(answered, given, 0), "ratings")
-    problem = f"is above max_distance, {cap:g}. Give the top of the rating scale."
-    refuse_rows(rated > cap, "ratings", rated, problem)
+    rated = _Rated.read(metric, X, ratings, max_distance)
+    return rated.lipschitz(np.ones(len(rated.rows)))
 
-    d = np.sort(space.distances(pairs[answered]))
-    d = d[d > 0]
-    if len(d) == 0:
-        raise ValueError("ratings has no answer for a pair that the metric tells apart. Rate some.")
-    # With the k farthest pairs at the cap, the sum is linear in L. It is the least of those lines.
-    capped = np.arange(len(d))[::-1]
-    return float(np.max((min(rated.sum(), cap * len(d)) - cap * capped) / np.cumsum(d)))
+
+def lipschitz_interval(
+    metric: AnyMetric,
+    X: ArrayLike,
+    ratings: pd.DataFrame,
+    *,
+    max_distance: float = 1.0,
+    confidence: float = 0.95,
+    random_state: Seed = 0,
+) -> LipschitzInterval:
+    """The L of `fit_lipschitz`, with a range for it that `Distances.from_metric` accepts.
+
+    The range is a Student-t interval on log L, from a bootstrap over the distinct pairs, so all
+    the ratings of one pair are one draw. It is approximate, and takes the metric as given.
+
+    Parameters
+    ----------
+    metric, X, ratings, max_distance
+        As for `fit_lipschitz`, whose L suits pairs drawn as the rated ones were. With a
+        ``probability`` column, the range also covers the L of all pairs alike, for which each
+        rating is weighted by 1 / probability.
+    confidence : float
+    random_state : int, Generator or None
+
+    Returns
+    -------
+    LipschitzInterval
+        The named tuple ``(lower, estimate, upper)``.
+
+    Examples
+    --------
+    >>> ratings = pd.DataFrame({"left": 0, "right": [1, 2, 3], "distance": [0.1, 0.3, 0.2]})
+    >>> np.round(lipschitz_interval([[1.0]], [[0], [1], [2], [3]], ratings), 2)
+    array([0.02, 0.1 , 0.53])
+    """
+    rated = _Rated.read(metric, X, ratings, max_distance)
+    confidence = as_number(confidence, "confidence", 0, 1, strict=True)
+    pair = np.unique(np.sort(rated.pairs, axis=1), axis=0, return_inverse=True)[1].ravel()
+    if pair.max() == 0:
+        raise ValueError("ratings has answers about one pair, which shows no spread. Rate more.")
+    weightings = [np.ones(len(pair))]
+    if "probability" in ratings:
+        name = 'ratings["probability"]'
+        chance = as_floats(ratings["probability"], name)
+        bad: Mask = np.isin(np.arange(len(chance)), rated.rows) & ~((chance > 0) & (chance <= 1))
+        refuse_rows(bad, name, chance, "is not above 0 and at most 1.")
+        weightings.append(1 / chance[rated.rows])
+
+    ends, seed = [], np.random.default_rng(random_state).integers(2**63)
+    for weights in weightings:
+        rng, estimate = np.random.default_rng(seed), rated.lipschitz(weights)
+        again = [
+            rated.lipschitz(weights * rng.exponential(size=pair.max() + 1)[pair])
+            for _ in range(_REDRAWS)
+        ]
+        # A few heavy pairs are worth fewer draws than their number.
+        shares = np.bincount(pair, weights * rated.distances)
+        draws = max(2, shares.sum() ** 2 / np.sum(shares**2))
+        error = np.std(again) / (estimate or 1) * np.sqrt((draws + 1) / (draws - 1))
+        reach = np.exp(min(stats.t.isf((1 - confidence) / 2, draws - 1) * error, 50))
+        ends += [float(estimate / reach), float(estimate * reach)]
+    return LipschitzInterval(min(ends), rated.lipschitz(weightings[0]), max(ends))
+
+
+@dataclass(frozen=True)
+class _Rated:
+    """The ratings that were given, the closest pair first."""
+
+    rows: Indices
+    pairs: Indices
+    distances: Vector
+    values: Vector
+    cap: float
+
+    @classmethod
+    def read(
+        cls, metric: AnyMetric, X: ArrayLike, ratings: pd.DataFrame, max_distance: float
+    ) -> "_Rated":
+        space = as_space(metric, X)
+        cap = as_number(max_distance, "max_distance", strict=True)
+        check_columns(ratings, "ratings", ["left", "right", "distance"])
+        pairs = as_positions(ratings[["left", "right"]], "ratings", len(space), 2)
+        given = as_floats(ratings["distance"], "ratings")
+        values = as_distances(np.where(np.isnan(given), 0, given), "ratings")
+        problem = f"is above max_distance, {cap:g}. Give the top of the rating scale."
+        refuse_rows(values > cap, "ratings", values, problem)
+        rows = np.flatnonzero(~np.isnan(given))
+        d = space.distances(pairs[rows])
+        if not d.any():
+            raise ValueError(
+                "ratings has no answer for a pair that the metric tells apart. Rate some."
+            )
+        rows = rows[np.argsort(d)]
+        return cls(rows, pairs[rows], np.sort(d), values[rows], cap)
+
+    def lipschitz(self, weights: Vector) -> float:
+        apart = self.distances > 0
+        d, w = self.distances[apart], weights[apart]
+        # With the farthest pairs at the cap, the sum is linear in L. It is the least such line.
+        total = min(weights @ self.values, self.cap * w.sum())
+        return float(np.max((total - self.cap * (np.cumsum(w[::-1])[::-1] - w)) / np.cumsum(w * d)))

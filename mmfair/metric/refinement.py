@@ -1,7 +1,4 @@
-"""From a start to a fitted factor, and the refits that choose its rank and size its error."""
-
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+"""From a start to a fitted factor, and the refits that choose its rank."""
 
 import numpy as np
 import pandas as pd
@@ -10,10 +7,8 @@ from scipy.special import expit
 from mmfair.core.checks import Matrix
 from mmfair.metric.answers import Answers
 from mmfair.metric.likelihood import Likelihood, margins
-from mmfair_solvers.factored import Descent, quasi_newton
+from mmfair_solvers.factored import Descent, grow_columns, quasi_newton
 
-REPLICATES = 100
-_SPARE_RANK = 2
 _MOST_MARGIN = 7.0  # odds of about 1,000 to 1
 _ENOUGH_QUESTIONS = 100_000  # for one fold to rank the ranks
 
@@ -29,9 +24,18 @@ def leading_columns(start: Matrix, rank: int, rng: np.random.Generator | None) -
 
 def refine(loss: Likelihood, start: Matrix, tol: float, max_iter: int) -> Descent:
     """L-BFGS, in units that give the loss about the same curvature along every principal axis."""
-    curvature = loss.answers.people.var(axis=0) + loss.penalty + 1e-12
-    units = 1 / np.sqrt(curvature)[:, None]
-    return quasi_newton(loss, start, tol=tol, max_iter=max_iter, units=units)
+    return quasi_newton(loss, start, tol=tol, max_iter=max_iter, units=_units(loss))
+
+
+def convex_optimum(loss: Likelihood, start: Matrix, tol: float, max_iter: int) -> Descent:
+    """The least loss over every K ⪰ 0, to within ``tol``, from as few columns as it takes."""
+    return grow_columns(
+        loss, loss.certificate, start, tol=tol, max_iter=max_iter, units=_units(loss)
+    )
+
+
+def _units(loss: Likelihood) -> Matrix:
+    return 1 / np.sqrt(loss.answers.people.var(axis=0) + loss.penalty + 1e-12)[:, None]
 
 
 def principal_rotation(points: Matrix) -> Matrix:
@@ -63,15 +67,17 @@ def held_out_losses(
         rank = min(full, rank + max(1, rank // 3))
         first = leading_columns(start, rank, rng)
         losses[rank] = float(
-            np.mean([_surprise(out, _rough_fit(loss, first)) for loss, out in folds])
+            np.mean([_surprise(out, rough_fit(loss, first)) for loss, out in folds])
         )
     return pd.Series(losses, name="held_out_loss").rename_axis("rank")
 
 
 def _surprise(answers: Answers, factor: Matrix) -> float:
     """The mean log loss, capped so that one question about an outlier cannot decide the rank."""
-    z = margins(answers.people @ factor, answers.questions).clip(-_MOST_MARGIN, _MOST_MARGIN)
-    return float(np.average(np.logaddexp(0, z) - answers.share * z, weights=answers.votes))
+    z = answers.precision * margins(answers.people @ factor, answers.questions)
+    left = answers.lapse / 2 + (1 - answers.lapse) * expit(z.clip(-_MOST_MARGIN, _MOST_MARGIN))
+    losses = -answers.share * np.log(left) - (1 - answers.share) * np.log1p(-left)
+    return float(np.average(losses, weights=answers.votes))
 
 
 def best_rank(losses: pd.Series) -> int:
@@ -79,49 +85,6 @@ def best_rank(losses: pd.Series) -> int:
     return int(losses.index[losses <= losses.min() + 1e-4][0])
 
 
-class Refits(NamedTuple):
-    """A fit's components, and those of its bootstrap refits, of shape (copies, rank, p)."""
-
-    components: Matrix
-    replicates: Matrix
-
-
-@dataclass(frozen=True)
-class Bootstrap:
-    """Refits to simulated panels who believe a fit and are asked the same questions.
-
-    A rank that was chosen on the answers may miss a weak direction. Then a *rival* fit of higher
-    rank, with refits of its own, shows how far apart people may be along it.
-    """
-
-    answers: Answers
-    basis: Matrix
-    factor: Matrix
-    penalty: float
-    seed: int
-    rank_was_chosen: bool
-
-    def run(self) -> list[Refits]:
-        rng, (full, rank) = np.random.default_rng(self.seed), self.factor.shape
-        refits = [self._around(self.factor, REPLICATES, rng)]
-        if self.rank_was_chosen and rank < full:
-            start = leading_columns(self.factor, min(rank + _SPARE_RANK, full), rng)
-            rival = refine(Likelihood(self.answers, self.penalty), start, 1e-6, 500).factor
-            refits.append(self._around(rival, REPLICATES // 2, rng))
-        return refits
-
-    def _around(self, factor: Matrix, copies: int, rng: np.random.Generator) -> Refits:
-        chance = expit(margins(self.answers.people @ factor, self.answers.questions))
-        votes = np.ceil(self.answers.votes).astype(int)
-        start = leading_columns(factor, factor.shape[1], rng)
-        loss = Likelihood(self.answers, self.penalty)
-        replicates = []
-        for _ in range(copies):
-            loss.answers = replace(self.answers, share=rng.binomial(votes, chance) / votes)
-            replicates.append((self.basis @ _rough_fit(loss, start)).T)
-        return Refits((self.basis @ factor).T, np.array(replicates))
-
-
-def _rough_fit(loss: Likelihood, start: Matrix) -> Matrix:
+def rough_fit(loss: Likelihood, start: Matrix) -> Matrix:
     """Stop well inside the gradient's own sampling noise, which is about 1 / √votes."""
     return refine(loss, start, 0.02 / np.sqrt(loss.answers.votes.sum()), 500).factor

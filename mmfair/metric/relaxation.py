@@ -25,6 +25,8 @@ class Relaxation:
     problem: cp.Problem
     K: cp.Variable
     basis: Matrix
+    subsampled: bool = False
+    """Whether questions or directions were left out, so that the optimum bounds nothing."""
 
 
 def logistic_loss(K: cp.Variable, answers: Answers) -> cp.Expression:
@@ -52,7 +54,8 @@ def relax(answers: Answers, kind: str, penalty: float, rng: np.random.Generator)
 
     K = cp.Variable((basis.shape[1], basis.shape[1]), symmetric=True, name="K")
     objective = loss(K, sample) + penalty / answers.votes.sum() * cp.trace(K)
-    return Relaxation(cp.Problem(cp.Minimize(objective), [K >> 0]), K, basis)
+    subsampled = len(sample) < len(answers) or basis.shape[1] < len(basis)
+    return Relaxation(cp.Problem(cp.Minimize(objective), [K >> 0]), K, basis, subsampled)
 
 
 def relaxed_start(model: Relaxation, backend: str) -> Matrix:

@@ -1,7 +1,8 @@
 """One view of every kind of metric: a fitted `TripletMetric`, a PSD matrix or a function."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,24 @@ from mmfair.core.columns import as_names
 from mmfair.metric.features import feature_names, project, select_features
 from mmfair.metric.fitted import FittedMetric
 
+
+@dataclass(frozen=True)
+class CodedMetric:
+    """K over numbers and indicators, with what it takes to make those from a table."""
+
+    K: tuple[tuple[float, ...], ...]
+    features: tuple[str, ...]
+    categories: tuple[tuple[str, tuple[str, ...]], ...]
+
+    @classmethod
+    def of(cls, K: Any, features: Any, categories: Any) -> "CodedMetric":
+        """From lists, as JSON gives them back."""
+        levels = tuple((name, tuple(own)) for name, own in dict(categories).items())
+        return cls(tuple(map(tuple, K)), tuple(features), levels)
+
+
 Function = Callable[[Vector, Vector], float]
-AnyMetric = FittedMetric | ArrayLike | Function
+AnyMetric = FittedMetric | CodedMetric | ArrayLike | Function
 
 
 @dataclass(frozen=True)
@@ -48,20 +65,30 @@ def as_space(metric: AnyMetric, X: ArrayLike) -> Space:
         features = as_matrix(X, "X")
         return Space(features, features, metric)
     components = as_components(metric)
-    features = select_features(X, metric_features(metric), components.shape[1])
+    features = select_features(X, metric_features(metric), components.shape[1], _categories(metric))
     return Space(features, project(features, components))
 
 
 def metric_features(metric: AnyMetric) -> list[str] | None:
     """The feature names of a fitted metric or a labelled matrix, if it has any."""
+    if isinstance(metric, CodedMetric):
+        return list(metric.features)
     names = getattr(metric, "feature_names_in_", feature_names(metric))
     return None if names is None else list(names)
+
+
+def _categories(metric: AnyMetric) -> dict[str, Sequence[str]]:
+    if isinstance(metric, CodedMetric):
+        return dict(metric.categories)
+    return dict(metric.categories_) if isinstance(metric, FittedMetric) else {}
 
 
 def fixed_metric(
     metric: AnyMetric, columns: Sequence[str] | None, argument: str
 ) -> tuple[AnyMetric, tuple[str, ...]]:
     """A function or an immutable copy of K, for a rule to keep, and the columns that it takes."""
+    if isinstance(metric, Mapping) and "categories" in metric:  # a saved CodedMetric
+        metric = CodedMetric.of(**metric)
     own = metric_features(metric)
     names = as_names(columns or own)
     if not names:
@@ -71,6 +98,10 @@ def fixed_metric(
     if callable(metric):
         return metric, names
     components = as_components(metric)
+    if own and (categories := _categories(metric)):
+        if not isinstance(metric, CodedMetric):
+            metric = CodedMetric.of((components.T @ components).tolist(), own, categories)
+        return metric, tuple(own)
     if (p := components.shape[1]) != len(names):
         raise ValueError(f"{argument} names {len(names)} features, but the metric has {p}.")
     is_fitted = isinstance(metric, FittedMetric)
@@ -78,11 +109,13 @@ def fixed_metric(
     return tuple(map(tuple, K.tolist())), tuple(own or names)
 
 
-def as_components(metric: FittedMetric | ArrayLike) -> Matrix:
+def as_components(metric: FittedMetric | CodedMetric | ArrayLike) -> Matrix:
     """Aᵀ, with K = A Aᵀ, for a fitted metric or a matrix that is PSD up to rounding."""
     if isinstance(metric, FittedMetric):
         check_is_fitted(metric)
         return metric.components_
+    if isinstance(metric, CodedMetric):
+        metric = metric.K
     if isinstance(metric, pd.DataFrame) and set(metric.index) == set(metric.columns):
         metric = metric.loc[metric.columns]
     K = as_matrix(metric, "metric")
