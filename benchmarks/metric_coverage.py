@@ -41,10 +41,12 @@ def trial(seed, rank=3, groups=4, lapse=0.0):
 
 
 if __name__ == "__main__":
-    cases = {"rank 3, 1 set": (3, 1), "rank 3, 10 sets": (3, 4), "auto, 10 sets": ("auto", 4)}
-    cases["auto, 10 sets, 15% random"] = ("auto", 4, 0.15)
-    means = {
-        name: pd.DataFrame([trial(seed, *case) for seed in range(100)]).mean()
-        for name, case in cases.items()
+    cases = {
+        "auto, 10 sets": ("auto", 4),
+        "auto, 10 sets, 15% random": ("auto", 4, 0.15),
+        "rank 3, 10 sets": (3, 4),
+        "rank 3, 1 set": (3, 1),
     }
-    print(pd.DataFrame(means).round(3).to_string())
+    for name, case in cases.items():
+        means = pd.DataFrame([trial(seed, *case) for seed in range(100)]).mean()
+        print(name, means.round(3).to_string(), sep="\n", end="\n\n", flush=True)

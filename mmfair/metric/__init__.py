@@ -8,10 +8,12 @@ from mmfair.metric.lipschitz import (
     lipschitz_interval,
     transfer_bound,
 )
+from mmfair.metric.racing import compare_starts
 from mmfair.metric.simulate import simulate_features, simulate_metric, simulate_triplets
 
 __all__ = [
     "TripletMetric",
+    "compare_starts",
     "empirical_lipschitz",
     "fit_lipschitz",
     "lipschitz_interval",

@@ -78,7 +78,9 @@ class Bootstrap:
 
     def _other_raters(self, lapses: bool, copies: int, rng: np.random.Generator) -> Refits:
         """Raters may each have a metric of their own, which no number of answers averages out."""
-        rows = [np.flatnonzero(self.given.rater == rater) for rater in self.trusted]
+        rater = np.asarray(self.given.rater)
+        everyone = np.split(np.argsort(rater, kind="stable"), np.cumsum(np.bincount(rater)))
+        rows = [everyone[r] for r in self.trusted]
         replicates = []
         for _ in range(copies):
             # Drawing one fewer than there are makes the variance of a mean unbiased.

@@ -29,6 +29,8 @@ from mmfair.metric.relaxation import (
 from mmfair.metric.spectral import spectral_start
 from mmfair_solvers.factored import Descent, gradient_descent
 
+STARTS = (*MOST_QUESTIONS, "spectral", "random")
+REFINEMENTS = ("lbfgs", "gradient")
 _REMEDY = {
     "iteration_limit": "Raise max_iter, give more answers, or lower $rank.",
     "stalled": "Rounding allows no more progress, so raise tol.",
@@ -85,6 +87,8 @@ class TripletMetric(FittedMetric):
     loss_, lower_bound_ : float
         The loss per answer, with the penalty, and a value below which no K ⪰ 0 can take it, for
         raters weighed as they are here. With lapses the loss is not convex, and the bound is 0.
+    status_ : {"converged", "iteration_limit", "stalled", "diverged"}
+        Why refinement ended.
     raters_ : DataFrame or None
         By rater, if the answers name them: their ``answers``, their ``precision`` β, which is
         about 1 for a careful rater and 0 for one who guesses, and whether they are ``flagged``
@@ -223,7 +227,7 @@ class TripletMetric(FittedMetric):
             [(step.value, step.slope) for step in descent.path], columns=["loss", "gradient"]
         ).rename_axis("iteration")
         self.n_iter_, self.converged_ = len(descent.path) - 1, descent.status == "converged"
-        self.loss_ = loss(factor)[0]
+        self.status_, self.loss_ = descent.status, loss(factor)[0]
         self.lower_bound_ = 0.0 if answers.lapse else loss.certificate(descent.factor)[0]
         if self.refine and not self.converged_:
             left = f"gradient is {descent.path[-1].slope:.1e}"
@@ -266,13 +270,13 @@ class TripletMetric(FittedMetric):
                 f"must be at most the number of features, {p}, not {self.rank}.", argument="rank"
             )
         if isinstance(self.init, str):
-            check_choice(self.init, "init", [*MOST_QUESTIONS, "spectral", "random"])
+            check_choice(self.init, "init", STARTS)
         else:
             rows, columns = shape = as_matrix(self.init, "init").shape
             if columns != p or rows > p or self.rank not in ("auto", rows):
                 raise ValueError(f"init must be rank × p = {self.rank} × {p}, not {shape}.")
         if self.refine is not None:
-            check_choice(self.refine, "refine", ["lbfgs", "gradient"])
+            check_choice(self.refine, "refine", REFINEMENTS)
         if self.penalty != "auto":
             as_number(self.penalty, "penalty")
         if self.lapse != "auto":

@@ -16,7 +16,7 @@ from mmfair.metric.features import project, select_features
 from mmfair.metric.likelihood import margins
 
 _FACTS = ("n_iter_", "converged_", "n_answers_", "n_blank_")
-_LATER_FACTS = {"n_ties_": None, "lapse_": 0.0, "loss_": None, "lower_bound_": None}
+_LATER_FACTS = {"lapse_": 0.0} | dict.fromkeys(["n_ties_", "status_", "loss_", "lower_bound_"])
 """What a metric saved in format version 1 is taken to have."""
 
 

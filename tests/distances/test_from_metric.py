@@ -75,6 +75,8 @@ def test_people_who_differ_only_in_an_ignored_feature_get_a_bound_of_zero():
     [
         ({"X": np.eye(3, 2)}, "X has 3 rows"),
         ({"lipschitz": -1}, "lipschitz"),
+        ({"lipschitz": (2, 1)}, "lipschitz.*in order"),
+        ({"lipschitz": [1]}, "lipschitz"),
         ({"max_distance": 0}, "max_distance"),
         ({"confidence": 1}, "confidence"),
     ],
@@ -111,3 +113,12 @@ def test_exactly_fair_scores_do_not_fail_on_pairs_that_a_fitted_metric_chose(ran
         naive += (truth.estimate > found.estimate).any()
     assert failures == 0
     assert naive >= 5
+
+
+@pytest.mark.parametrize(("lipschitz", "middle"), [((1, 2), 1.5), (np.array([1, 1.2, 2]), 1.2)])
+def test_each_bound_takes_its_own_end_of_a_range_for_lipschitz(lipschitz, middle):
+    sets = Comparisons.from_pairs({"pair": [(0, 1)]}, 2)
+    found = Distances.from_metric(sets, K, [[0, 0], [0.1, 0]], lipschitz)
+    assert_allclose(found.to_frame().iloc[0], [0.2, 0.2 * middle, 0.4])
+    assert found.measured.lipschitz == middle
+    assert_allclose(found.measured.least_lipschitz(np.array([0.6]), np.array([0.1])), [3, 0.5])

@@ -86,3 +86,28 @@ def test_features_that_are_not_finite_are_refused():
         TripletMetric().fit(pd.DataFrame({"age": [1, np.nan, 2]}), [(0, 1, 2)])
     with pytest.raises(ValueError, match="X, row 1"):
         TripletMetric().fit([[[0], [1], [2]], [[0], [np.inf], [2]]])
+
+
+def test_odd_one_out_answers_recover_the_metric_in_any_spelling():
+    rng = np.random.default_rng(0)
+    people, K = rng.normal(size=(60, 2)), np.diag([1.0, 0.3])
+    trios = np.array([rng.choice(60, 3, replace=False) for _ in range(3000)])
+    gaps = people[trios[:, [1, 2, 0]]] - people[trios[:, [2, 0, 1]]]  # between the other two
+    odd = np.argmax(rng.gumbel(size=(3000, 3)) - np.sum(gaps @ K * gaps, axis=2), axis=1)
+    named = pd.DataFrame(trios, columns=["first", "second", "third"])
+    metric = TripletMetric(2).fit(people, named.assign(odd=named.columns[odd].str.upper()))
+    assert_allclose(metric.get_mahalanobis_matrix(), K, atol=0.1)
+    assert (metric.n_answers_, metric.lapse_) == (3000, 0)
+    lettered = pd.DataFrame(trios, columns=list("abc")).assign(odd=trios[np.arange(3000), odd])
+    assert_allclose(TripletMetric(2).fit(people, lettered).components_, metric.components_)
+
+
+def test_ties_and_blanks_are_counted_in_both_kinds_of_question():
+    odd = pd.DataFrame({"a": 0, "b": 1, "c": 2, "odd": ["c", "same", None], "count": [4, 2, 1]})
+    sheet = odd.set_axis(["anchor", "left", "right", "chosen", "count"], axis=1)
+    for answers in odd.assign(rater="x"), sheet.replace("c", "left"):
+        with pytest.warns(UserWarning, match="1 blank"):
+            metric = TripletMetric(1).fit(X, answers)
+        assert (metric.n_answers_, metric.n_ties_, metric.n_blank_) == (6, 2, 1)
+    with pytest.raises(ValueError, match="row 1: 3 is not an answer"):
+        TripletMetric(1).fit(X, odd.assign(odd=[2, 3, 0]))
