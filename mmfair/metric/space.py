@@ -115,10 +115,11 @@ def as_components(metric: FittedMetric | CodedMetric | ArrayLike) -> Matrix:
         check_is_fitted(metric)
         return metric.components_
     if isinstance(metric, CodedMetric):
-        metric = metric.K
+        return as_components(metric.K)
+    given: ArrayLike = metric
     if isinstance(metric, pd.DataFrame) and set(metric.index) == set(metric.columns):
-        metric = metric.loc[metric.columns]
-    K = as_matrix(metric, "metric")
+        given = metric.loc[metric.columns]
+    K = as_matrix(given, "metric")
     if K.shape != K.T.shape or np.abs(K - K.T).max() > 1e-8 * np.abs(K).max():
         raise ValueError(f"metric must be a symmetric p × p matrix. This {K.shape} one is not.")
     # A unit diagonal keeps small features' weights exact, but it magnifies rounding in K's zeros.

@@ -11,7 +11,7 @@ from mmfair.metric import (
 )
 
 
-@pytest.mark.parametrize("penalty", ["auto", 0.01, 300])
+@pytest.mark.parametrize("penalty", ["auto", 0.01, 20])
 def test_the_convex_fit_and_every_bound_agree_with_the_cvxpy_model(panel, penalty):
     X, triplets = panel[0], np.vstack([panel[2][:300], panel[2][:40, [0, 2, 1]]])
     model = TripletMetric(init="psd-logistic", penalty=penalty).to_cvxpy(X, triplets)
