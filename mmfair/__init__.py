@@ -22,8 +22,10 @@ from mmfair.distances.similarity import Metric, Ratings
 from mmfair.estimators import MultifairClassifier, MultifairRegressor, MultifairRepair, load, save
 from mmfair.metric import (
     TripletMetric,
+    compare_starts,
     empirical_lipschitz,
     fit_lipschitz,
+    lipschitz_interval,
     to_infairness,
     transfer_bound,
 )
@@ -78,12 +80,14 @@ __all__ = [
     "UnsupportedProblem",
     "audit",
     "compare_solvers",
+    "compare_starts",
     "datasets",
     "empirical_lipschitz",
     "explain",
     "fit_lipschitz",
     "harms",
     "impact",
+    "lipschitz_interval",
     "load",
     "plan_ratings",
     "plan_triplets",

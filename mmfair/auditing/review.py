@@ -90,6 +90,8 @@ class Review:
         tables = (c.distances.raters for c in self.before.constraints if isinstance(c, Multifair))
         if (raters := next((table for table in tables if table is not None), None)) is None:
             return None
+        if "precision" in raters:  # a metric's, which has already weighed them
+            return raters
         return raters.assign(verdict_without=self.before.without_raters()["verdict"]).fillna(
             {"verdict_without": ""}
         )

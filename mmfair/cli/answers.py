@@ -16,11 +16,12 @@ from mmfair.core.checks import Indices, listing
 from mmfair.core.columns import one_spelling
 from mmfair.distances.design import Design
 from mmfair.distances.ratings import uniform_chance
-from mmfair.metric.answers import LEFT_SHARE
+from mmfair.metric import TripletMetric
+from mmfair.metric.answers import LEFT_SHARE, read_votes
 from mmfair.panel.raters import triplet_agreement
 
 _MOST_RATERS = 20
-_TRIPLET_COLUMNS = ("anchor", "left", "right", "chosen", "closer", "farther")
+_TRIPLET_COLUMNS = ("anchor", "left", "right", "chosen", "closer", "farther", "first", "odd")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +42,19 @@ class People:
         say(f"Read {counted(len(table), 'person', 'people')} from {path}.")
         return people
 
-    def columns(self, labels: Sequence[str], numbers: Sequence[str] = ()) -> pd.DataFrame:
-        """The columns in use, as the library takes them, indexed by id."""
+    def columns(
+        self,
+        labels: Sequence[str] = (),
+        numbers: Sequence[str] = (),
+        metric: TripletMetric | None = None,
+    ) -> pd.DataFrame:
+        """These columns and the metric's, as the library takes them, indexed by id."""
+        if metric is not None:
+            labels = [*labels, *metric.categories_]
+            numbers = [
+                *numbers,
+                *(n for n in metric.feature_names_in_ if n not in metric.categories_),
+            ]
         return self.table.columns(labels, numbers).set_axis(self.ids)
 
     def _find(self, ids: pd.Series) -> Indices:
@@ -196,24 +208,55 @@ def read_triplets(paths: Sequence[Path], people: People, reading: Reading) -> pd
 
 def _votes(path: Path, people: People, encoding: str) -> pd.DataFrame:
     table = read_table(path, _TRIPLET_COLUMNS, encoding)
+    count = _counts(table, "count") if "count" in table else pd.Series(1.0, table.rows)
+    read = _odd_ones if "odd" in table and "anchor" not in table else _comparisons
+    votes, tied = read(table, people)
+    for side in "votes_left", "votes_right":
+        votes[side] *= count[votes.index].to_numpy()
+    total = votes["votes_left"] + votes["votes_right"]
+    blank = ~(total.groupby(level=0).sum() > 0)
+    _announce(path, "answer", round(total.sum()), int(blank.sum()))
+    if ties := round(count[tied].sum()):
+        say(f'{ties:,} of them said "same". A tie counts half each way.')
+    return _with_raters(votes, table)[(total > 0).to_numpy()]
+
+
+def _comparisons(table: Table, people: People) -> tuple[pd.DataFrame, pd.Series]:
+    """Votes for left and for right, and which rows are ties."""
     ordered = "closer" in table or "farther" in table
     tallied = not ordered and ("votes_left" in table or "votes_right" in table)
     asked = ["anchor", "closer", "farther"] if ordered else ["anchor", "left", "right"]
     table.require(
         asked + ([] if ordered else ["votes_left", "votes_right"] if tallied else ["chosen"]),
-        "A triplets file needs anchor, left, right and chosen, or anchor, closer and farther.",
+        "A triplets file needs anchor, left, right and chosen; or anchor, closer and farther; or "
+        "first, second, third and odd.",
     )
     votes = people.named_in(table, asked).set_axis(["anchor", "left", "right"], axis=1)
     if tallied:
         left, right = _counts(table, "votes_left"), _counts(table, "votes_right")
     else:
-        left = 1.0 if ordered else _chosen(table)
+        left = pd.Series(1.0, table.rows) if ordered else _chosen(table)
         right = 1 - left
-    count = _counts(table, "count") if "count" in table else 1.0
-    votes = votes.assign(votes_left=count * left, votes_right=count * right)
-    total = votes["votes_left"] + votes["votes_right"]
-    _announce(path, "answer", round(total.sum()), int((~(total > 0)).sum()))
-    return _with_raters(votes, table)[total > 0]
+    return votes.assign(votes_left=left, votes_right=right), (left == 0.5) & (right == 0.5)
+
+
+def _odd_ones(table: Table, people: People) -> tuple[pd.DataFrame, pd.Series]:
+    """The same, with a row for each of a question's three people as the anchor."""
+    places = (
+        ["a", "b", "c"] if "a" in table and "first" not in table else ["first", "second", "third"]
+    )
+    table.require(places, "Odd-one-out answers need first, second, third and odd.")
+    given = table.text("odd").str.removeprefix("'")
+    odd = given.str.casefold()
+    for place in places:
+        odd = odd.mask(given == table.text(place).str.removeprefix("'"), place)
+    problem = f'is not an answer. Give one of the three ids, {listing(places)}, "same", or nothing.'
+    table.refuse(~odd.isin([*places, "same", "tie", ""]), "odd", problem)
+    trios = people.named_in(table, places).assign(odd=odd)
+    questions, votes, share = read_votes(trios, len(people.ids))
+    thrice = pd.DataFrame(questions, np.tile(table.rows, 3), ["anchor", "left", "right"])
+    thrice = thrice.assign(votes_left=votes * share, votes_right=votes * (1 - share))
+    return thrice, odd.isin(["same", "tie"])
 
 
 def _counts(table: Table, column: str) -> pd.Series:

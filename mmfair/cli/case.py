@@ -64,6 +64,7 @@ def read_case(
     ratings: Sequence[Path],
     metric: Path | None,
     lipschitz: float | None,
+    lipschitz_range: tuple[float, float] | None,
     tau: float,
     bounds: tuple[float, float],
     max_distance: float | None,
@@ -79,6 +80,10 @@ def read_case(
         not only_chooses and bool(metric) == bool(ratings)
     ):
         raise click.UsageError("Give either --ratings, or both --metric and --lipschitz.")
+    if lipschitz_range and not (
+        lipschitz is not None and lipschitz_range[0] <= lipschitz <= lipschitz_range[1]
+    ):
+        raise click.UsageError("--lipschitz-range needs a --lipschitz between its two ends.")
     if max_distance and not ratings:
         raise click.UsageError(
             "--max-distance is the top of a rating scale, so it needs --ratings."
@@ -94,15 +99,17 @@ def read_case(
     everyone = People.read(
         people, id_, encoding, {"--score": [score], **flags.needs, "--metric": features}
     )
-    table, frame = everyone.table, everyone.columns(flags.columns, numbers=[score, *features])
+    table, frame = everyone.table, everyone.columns(flags.columns, [score], fitted)
     check_bounds(table, frame, score, bounds, "Give the range of the scores as --bounds LOW HIGH.")
     sets, described = make_sets(rule, frame)
 
     top = max_distance or bounds[1] - bounds[0]
     similarity: mf.Ratings | mf.Metric
     if metric and fitted and lipschitz is not None:
-        similarity = mf.Metric(fitted, features, lipschitz, confidence=confidence)
-        source = f"{lipschitz:g} times the metric in {metric.name}"
+        low, high = lipschitz_range or (lipschitz, lipschitz)
+        similarity = mf.Metric(fitted, features, (low, lipschitz, high), confidence=confidence)
+        about = f" (from {low:g} to {high:g})" if lipschitz_range else ""
+        source = f"{lipschitz:g}{about} times the metric in {metric.name}"
         say(f"Took distances as {source}.")
     else:
         rated = read_ratings(ratings, everyone, top, Reading(encoding, exclude_rater, rating_scale))

@@ -192,6 +192,12 @@ case = together(
         help="With --metric: the gap in scores that a distance of 1 justifies.",
     ),
     click.option(
+        "--lipschitz-range",
+        type=(click.FloatRange(0), click.FloatRange(0)),
+        metavar="LOW HIGH",
+        help="Allow for error in --lipschitz: a pass uses the low end, and a failure the high one.",
+    ),
+    click.option(
         "--tau",
         type=click.FloatRange(0),
         metavar="T",

@@ -110,7 +110,7 @@ def pairs(
         "--score": [score] if score else [],
     }
     everyone = People.read(people, id_, encoding, needs)
-    sets, _ = make_sets(rule, everyone.columns(flags.columns, features))
+    sets, _ = make_sets(rule, everyone.columns(flags.columns, metric=fitted))
     reading = Reading(encoding, exclude_rater, rating_scale)
     so_far = read_ratings(ratings, everyone, max_distance, reading) if ratings else None
     scale: dict[str, Any] = {"max_distance": max_distance, "confidence": confidence}
@@ -187,8 +187,9 @@ def triplets(
     features = list(fitted.feature_names_in_) if fitted else []
     everyone = People.read(people, id_, encoding, {"--show": show, "--metric": features})
     so_far = read_triplets(answers, everyone, Reading(encoding, exclude_rater)) if answers else None
-    X = everyone.table.features(features)
-    plan = mf.plan_triplets(fitted, X, so_far, budget, random_state=seed)
+    plan = mf.plan_triplets(
+        fitted, everyone.columns(metric=fitted), so_far, budget, random_state=seed
+    )
     plan = share_out(plan, raters, overlap, np.random.default_rng(seed)) if raters else plan
     _write_questions(out, everyone, plan, show, ["anchor", "left", "right"], "chosen")
     explain(
@@ -227,7 +228,9 @@ def _write_questions(
 
 @click.command(cls=options.Command)
 @options.people
-@options.names("--features", "Numeric columns that may make people alike.", required=True)
+@options.names(
+    "--features", "Columns that may make people alike: numbers or categories.", required=True
+)
 @options.answer_files(
     "--triplets", "triplets", "Answers, with columns anchor, left, right, chosen.", required=True
 )
@@ -258,7 +261,8 @@ def learn_metric(
 ) -> None:
     """Learn what makes people alike from a panel's triplet answers."""
     everyone = People.read(people, id_, encoding, {"--features": features})
-    X = everyone.table.features(features)
+    words = [name for name in features if everyone.table.holds_words(name)]
+    X = everyone.columns(words, [name for name in features if name not in words])[features]
     reading = Reading(encoding, exclude_rater, rating_scale)
     answers = read_triplets(triplets, everyone, reading)
     rated = (
@@ -274,5 +278,9 @@ def learn_metric(
     else:
         lipschitz = mf.fit_lipschitz(metric, X, rated, max_distance=max_distance)
         use = f"{lipschitz:.3g}, which matches the ratings on average"
+        if len(np.unique(np.sort(rated[["left", "right"]], axis=1), axis=0)) > 1:
+            low, _, high = mf.lipschitz_interval(metric, X, rated, max_distance=max_distance)
+            use += f". To allow for its error, add --lipschitz-range {low:.3g} {high:.3g}"
     write_model(out, metric)
-    say("", f"Wrote {out}. Give it to audit or repair as --metric, with --lipschitz {use}.")
+    say("")
+    explain(f"Wrote {out}. Give it to audit or repair as --metric, with --lipschitz {use}.")

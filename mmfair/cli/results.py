@@ -46,12 +46,18 @@ def _rest(shown: int, total: int) -> None:
 def show_raters(raters: pd.DataFrame | None) -> None:
     if raters is None:
         return
+    raters = raters.sort_values("flagged", ascending=False, kind="stable")
     table = raters.assign(flagged=np.where(raters["flagged"], raters.get("reason", "yes"), ""))
     show(table.drop(columns="reason", errors="ignore").head(2 * MOST_ROWS))
     if "difference" in raters:
         explain(
             "Difference is how far a rater's shared answers are from the others' to the same "
             "questions."
+        )
+    if "precision" in raters:
+        explain(
+            "Precision is 0 for guessing and about 1 for a careful rater. The metric weighs each "
+            "rater's answers by it, so a flagged rater need not be left out."
         )
     if len(raters) > 2 * MOST_ROWS:
         say(f"{counted(len(raters) - 2 * MOST_ROWS, 'more rater')} not shown.")
@@ -204,3 +210,9 @@ def show_metric(metric: mf.TripletMetric, people: pd.DataFrame, triplets: ArrayL
             "per unit": "the distance between two people who differ by 1 in that feature alone",
         }
     )
+    show_raters(metric.raters_)
+    if metric.lapse_:
+        warn(
+            f"About {metric.lapse_:.0%} of the answers look like guesses. The metric allows for "
+            "them."
+        )

@@ -114,8 +114,6 @@ class Table:
         if numbers.isna().any():
             bad = numbers.isna() & ((self.text(name) != "") | (not blanks))
             remedy = "leave the cell blank" if blanks else "delete the row"
-            if numbers.isna().all():
-                remedy = "code a category as 0/1 columns"
             self.refuse(bad, name, f"is not a number. Give a plain number, or {remedy}.")
         return numbers
 
@@ -129,14 +127,17 @@ class Table:
         self.refuse(~outcomes.isin([0, 1]), name, "is no outcome. Give 0 or 1 for everyone.")
         return outcomes.to_numpy()
 
-    def features(self, names: Iterable[str]) -> pd.DataFrame:
-        return pd.DataFrame({name: self.numbers(name) for name in names}, self.texts.index)
+    def holds_words(self, name: str) -> bool:
+        """Whether a column is a category, and not numbers with a misprint or a blank among them."""
+        numbers = self.parsed(name)
+        words = numbers.isna() & (self.text(name) != "")
+        return bool(words.any()) and numbers.nunique() <= Subgroups.max_levels
 
     def columns(self, labels: Iterable[str], numbers: Iterable[str] = ()) -> pd.DataFrame:
         """A column that is used both ways must be all numbers, and is then the same either way."""
         frame = {name: self.numbers(name) for name in numbers}
         frame |= {name: self.labels(name) for name in labels if name not in frame}
-        return pd.DataFrame(frame).reset_index(drop=True)
+        return pd.DataFrame(frame, self.rows).reset_index(drop=True)
 
     def labels(self, name: str) -> pd.Series:
         """A column to make groups from. Only one that is all numbers can be cut into ranges.

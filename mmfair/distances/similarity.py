@@ -20,8 +20,10 @@ from mmfair.core.checks import (
 )
 from mmfair.distances.confidence import LOWER_BOUNDS
 from mmfair.distances.distances import Distances
+from mmfair.distances.from_metric import as_lipschitz
 from mmfair.distances.from_ratings import Rated
 from mmfair.distances.ratings import Draws
+from mmfair.metric.lipschitz import LipschitzInterval
 from mmfair.metric.space import AnyMetric, as_space, metric_features
 
 _DRAWN_PAIRS = 60_000  # from a metric, for each stage of a search
@@ -112,8 +114,9 @@ class Metric:
         It is copied, so fitting it again later changes nothing here.
     columns : list of str, optional
         The p columns that it measures. By default its own feature names, or else every column.
-    lipschitz : float
+    lipschitz : float, (low, high) or the result of `lipschitz_interval`
         Units of score for each unit of distance. It is a policy, or comes from `fit_lipschitz`.
+        A range is kept in ``lipschitz_range``, and the bounds allow for it.
     confidence : float
         As for `Distances.from_metric`.
 
@@ -126,22 +129,25 @@ class Metric:
     metric: AnyMetric = field(repr=False)
     columns: tuple[str, ...] | None
     lipschitz: float
+    lipschitz_range: LipschitzInterval = field(repr=False)
     confidence: float
 
     def __init__(
         self,
         metric: AnyMetric,
         columns: Sequence[str] | None = None,
-        lipschitz: float = 0.1,
+        lipschitz: float | Sequence[float] = 0.1,
         *,
         confidence: float = 0.95,
     ) -> None:
         names = metric_features(metric) if columns is None else columns
         names = [names] if isinstance(names, str) else names
+        scale = as_lipschitz(lipschitz)
         vars(self).update(
             metric=metric if callable(metric) else deepcopy(metric),
             columns=None if names is None else tuple(names),
-            lipschitz=as_number(lipschitz, "lipschitz"),
+            lipschitz=scale.estimate,
+            lipschitz_range=scale,
             confidence=as_number(confidence, "confidence", 0, 1, strict=True),
         )
 
@@ -186,7 +192,7 @@ class MeasuredSource:
 
     def distances(self, sets: Comparisons) -> Distances:
         given = self.similarity
-        options = given.lipschitz, self.max_distance, given.confidence
+        options = given.lipschitz_range, self.max_distance, given.confidence
         return Distances.from_metric(sets, given.metric, self.X, *options)
 
     def draw(self, strata: Indices, rng: np.random.Generator) -> Draws:

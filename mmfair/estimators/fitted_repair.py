@@ -251,7 +251,12 @@ def _metric_state(given: Metric | None) -> dict[str, Any] | None:
     if isinstance(K, pd.DataFrame) and set(K.index) == set(K.columns) == set(given.columns or ()):
         K = K.loc[list(given.columns or ()), list(given.columns or ())]
     saved = K.to_state() if isinstance(K, TripletMetric) else np.asarray(K, dtype=float)
-    return vars(given) | {"metric": saved}
+    return {
+        "metric": saved,
+        "columns": given.columns,
+        "lipschitz": given.lipschitz_range,
+        "confidence": given.confidence,
+    }
 
 
 def features(placed: Placement, codings: Sequence[Coding], X: pd.DataFrame) -> Matrix:

@@ -217,7 +217,9 @@ def _about(constraint: Fair) -> list[str]:
             "looking at the ratings.",
             "A distance is this panel's mean rating. Any bias that the raters share is kept.",
         ]
-    if distances.method == "metric":
+    if distances.measured is not None:
+        low, high = distances.measured.lipschitz_range
+        scale = f"allowed to be from {low:g} to {high:g}" if low < high else "taken as given"
         return [
             meaning,
             f"The distances come from a metric. {sure}",
@@ -225,7 +227,7 @@ def _about(constraint: Fair) -> list[str]:
             "answers, they also allow for its error, but only approximately and only if the "
             "panel follows the fitted model.",
             "The gap in scores that one unit of the metric justifies (the Lipschitz constant) is "
-            "taken as given, and so is the choice of features.",
+            f"{scale}. The choice of features is taken as given.",
         ]
     if np.array_equal(distances.lower, distances.upper):
         return [meaning, given]

@@ -108,7 +108,8 @@ def test_a_sheet_with_awkward_ids_is_read_back(run, name):
 def test_a_bad_answer_or_feature_is_named(run, people):
     Path("t.csv").write_text("anchor,left,right,chosen\n001,002,003,left\n001,002,003,004\n")
     assert 'row 3, column "chosen": "004" is not an answer' in run(f"{LEARN} --triplets t.csv", 2)
-    assert 'column "sex": "f" is not a number' in run(f"{LEARN} --features sex --triplets t.csv", 2)
+    people.assign(income=[*people["income"][:-1], "n/a"]).to_csv("people.csv", index=False)
+    assert 'column "income": "n/a" is not a number' in run(f"{LEARN} --triplets t.csv", 2)
 
 
 def test_the_budget_is_the_papers_and_a_pilot_lowers_it(run, ratings):
