@@ -23,15 +23,25 @@ def fit(kind):
         return mf.MultifairClassifier(RULE, METRIC).fit(
             X, np.where(PEOPLE["score"] > 0.5, "y", "n")
         )
-    features = X[["age", "debt"]]
-    return mf.TripletMetric(1).fit(
-        features, simulate_triplets(np.diag([0, 1]), features, 300, random_state=0)
+    asked = simulate_triplets(np.diag([0, 1]), X[["age", "debt"]], 300, random_state=0)
+    if kind == "metric":
+        return mf.TripletMetric(1).fit(X[["age", "debt"]], asked)
+    named = pd.DataFrame(asked, columns=["anchor", "closer", "farther"]).assign(
+        rater=["a", "b"] * 150
     )
+    metric = mf.TripletMetric(1).fit(X[["sex", "debt"]], named)
+    if kind == "panel-metric":
+        return metric
+    rule, similarity = (
+        mf.Counterparts(["history"], metric=metric),
+        mf.Metric(metric, lipschitz=(0.01, 0.02)),
+    )
+    return mf.MultifairRepair(rule, similarity, max_down=0).fit(PEOPLE)
 
 
 def answers(model, people):
     if isinstance(model, mf.TripletMetric):
-        features, sets = people[["age", "debt"]], mf.Subgroups(["sex"]).bind(people)
+        features, sets = people[model.feature_names_in_], mf.Subgroups(["sex"]).bind(people)
         return np.r_[
             model.transform(features).ravel(), mf.Distances.from_metric(sets, model, features).lower
         ]
@@ -40,10 +50,10 @@ def answers(model, people):
     return model.predict(people)
 
 
-KINDS = pytest.mark.parametrize("kind", ["repair", "regressor", "classifier", "metric"])
+KINDS = ["repair", "regressor", "classifier", "metric", "panel-metric", "counterpart-repair"]
 
 
-@KINDS
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_loaded_model_answers_exactly_as_before_and_holds_no_ids(kind, tmp_path):
     model, people = fit(kind), applicants(50, seed=1)
     mf.save(model, tmp_path / "model.json")
@@ -54,11 +64,11 @@ def test_a_loaded_model_answers_exactly_as_before_and_holds_no_ids(kind, tmp_pat
     assert (tmp_path / "again.json").read_text() == (tmp_path / "model.json").read_text()
 
 
-@KINDS
-def test_files_of_format_version_1_keep_opening(kind):
+@pytest.mark.parametrize(("version", "kind"), [(1, k) for k in KINDS[:4]] + [(2, k) for k in KINDS])
+def test_files_of_every_format_version_keep_opening(version, kind):
     """These fixtures are what a release wrote. Never write them again: add others beside them."""
-    record = json.loads((FIXTURES / "v1-answers.json").read_text())
-    model = mf.load(FIXTURES / f"v1-{kind}.json")
+    record = json.loads((FIXTURES / f"v{version}-answers.json").read_text())
+    model = mf.load(FIXTURES / f"v{version}-{kind}.json")
     assert answers(model, pd.DataFrame(record["people"])) == pytest.approx(record[kind])
 
 
