@@ -45,7 +45,7 @@ from mmfair.model import (
 from mmfair.panel.ratings import plan_ratings, rating_budget
 from mmfair.panel.triplets import plan_triplets
 from mmfair.search import search_audit, search_repair
-from mmfair.solving import Solution, compare_solvers, solve, solve_cvxpy, tradeoff_curve
+from mmfair.solving import Solution, benchmark, compare_solvers, solve, solve_cvxpy, tradeoff_curve
 
 __all__ = [
     "Audit",
@@ -79,6 +79,7 @@ __all__ = [
     "TripletMetric",
     "UnsupportedProblem",
     "audit",
+    "benchmark",
     "compare_solvers",
     "compare_starts",
     "datasets",

@@ -1,4 +1,4 @@
-"""The multifairness paper's constructions, and simulated panels. Nothing here is downloaded."""
+"""The multifairness paper's constructions, simulated panels and a suite. All are made here."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -20,9 +20,11 @@ from mmfair.core.checks import (
 )
 from mmfair.distances import Distances
 from mmfair.metric import simulate_features, simulate_metric, simulate_triplets
+from mmfair.solving.suite import instances
 
 __all__ = [
     "Instance",
+    "instances",
     "parity_instance",
     "simulate_features",
     "simulate_metric",

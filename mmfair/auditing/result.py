@@ -145,7 +145,8 @@ class Audit:
 
         A row for each setting, with the other held as it is: its ``given`` value, the value that
         the scores ``fail_below``, and the one that they ``pass_from``. Between the two they are
-        undecided. There is a row for ``lipschitz`` if the distances come from a metric.
+        undecided. There is a row for ``lipschitz`` if the distances come from a metric. If that
+        has a range, a pass is up to its low end and a failure to its high end.
 
         Examples
         --------
@@ -165,7 +166,8 @@ class Audit:
             rows.append(("tau", fair.tau, *np.maximum(fair.tau + own.max(axis=1), 0)))
             if measured := fair.distances.measured:
                 needed = own + np.array([fair.distances.upper, fair.distances.lower])
-                rows.append(("lipschitz", measured.lipschitz, *measured.least_lipschitz(*needed)))
+                given = np.nan if np.ptp(measured.lipschitz_range) else measured.lipschitz
+                rows.append(("lipschitz", given, *measured.least_lipschitz(*needed)))
         table = pd.DataFrame(rows, columns=["setting", "given", "fail_below", "pass_from"])
         by_setting = table.groupby("setting", sort=False)
         given = by_setting["given"].first().where(by_setting["given"].nunique() == 1)

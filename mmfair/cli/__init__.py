@@ -9,6 +9,7 @@ import click
 
 from mmfair.cli.apply import apply
 from mmfair.cli.audit import audit
+from mmfair.cli.benchmark import benchmark
 from mmfair.cli.compare import compare
 from mmfair.cli.demo import demo
 from mmfair.cli.panel import ask, learn_metric
@@ -66,7 +67,7 @@ class _Main(click.Group):
 
 @click.group(
     cls=_Main,
-    commands=[demo, audit, repair, explain_person, apply, ask, learn_metric, compare],
+    commands=[demo, audit, repair, explain_person, apply, ask, learn_metric, compare, benchmark],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="mmfair", message="mmfair %(version)s")

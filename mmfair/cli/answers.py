@@ -1,5 +1,6 @@
 """A panel's files, in which people are ids, as the library's frames of row positions."""
 
+import filecmp
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mmfair.cli.printing import BadInput, counted, explain, say, show
+from mmfair.cli.printing import BadInput, counted, explain, say, show, warn
 from mmfair.cli.reading import read_table
 from mmfair.cli.table import Table
 from mmfair.core.checks import Indices, listing
@@ -125,8 +126,7 @@ def read_ratings(
     paths: Sequence[Path], people: People, top: float, reading: Reading
 ) -> pd.DataFrame:
     """The answered rows of all the files, from 0 to ``top``."""
-    _refuse_repeats(paths, "--ratings")
-    files = [_ratings(path, people, top, reading) for path in paths]
+    files = [_ratings(path, people, top, reading) for path in _distinct(paths, "--ratings")]
     if len(files) > 1:  # a file that states no design has its own: without probabilities, uniform
         uniform = uniform_chance(len(people.ids))
         files = [
@@ -139,10 +139,15 @@ def read_ratings(
     return reading.stacked(files)
 
 
-def _refuse_repeats(paths: Sequence[Path], flag: str) -> None:
+def _distinct(paths: Sequence[Path], flag: str) -> list[Path]:
+    kept = list(paths)
     for first, second in combinations(paths, 2):
         if first.samefile(second):
             raise BadInput(f"{flag} names {first} twice, which would count its answers twice.")
+        if second in kept and filecmp.cmp(first, second, shallow=False):
+            warn(f"{second} is a copy of {first}, so it is left out.")
+            kept.remove(second)
+    return kept
 
 
 def _ratings(path: Path, people: People, top: float, reading: Reading) -> pd.DataFrame:
@@ -170,7 +175,14 @@ def _ratings(path: Path, people: People, top: float, reading: Reading) -> pd.Dat
     ratings["distance"], stated = distance, pd.Series(False, table.rows)
     if "design" in table:
         texts = table.text("design")
-        stated = texts.isin([text for text in texts.unique() if Design.parse(text)])
+        designs = {text: plan for text in texts.unique() if (plan := Design.parse(text))}
+        stated = texts.isin(designs)
+        for planned in {plan.top for plan in designs.values() if plan.top and reading.rating_scale}:
+            if not np.isclose(planned, top, rtol=1e-5, atol=0):
+                warn(
+                    f"{path} was planned with --max-distance {planned:g}, but the end of its scale "
+                    f"is being read as {top:g}, which changes every limit."
+                )
     if stated.any():
         table.require(
             ["question", "probability"], "Keep all the columns of a sheet from mmfair ask."
@@ -196,7 +208,7 @@ def _ratings(path: Path, people: People, top: float, reading: Reading) -> pd.Dat
 
 def read_triplets(paths: Sequence[Path], people: People, reading: Reading) -> pd.DataFrame:
     """The answered rows of all the files, as votes for left and for right."""
-    _refuse_repeats(paths, "--triplets")
+    paths = _distinct(paths, "--triplets")
     triplets = reading.stacked([_votes(path, people, reading.encoding) for path in paths])
     if "rater" in triplets:
         _show_raters(

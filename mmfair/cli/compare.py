@@ -11,18 +11,17 @@ from mmfair.cli import options
 from mmfair.cli.case import read_case
 from mmfair.cli.printing import legend, say, show
 from mmfair.cli.results import share
-from mmfair.cli.writing import whole
+from mmfair.cli.writing import whole, write_plot
 
 
 @click.command(cls=options.Command)
 @options.case
 @options.loss
-@options.names("--solvers", "Only these, as named in the table.  [default: all]")
+@options.race
 @click.option(
-    "--tol", type=options.FRACTION, metavar="F", default=1e-3, help="The proven gap to aim for."
-)
-@click.option(
-    "--time-limit", type=options.POSITIVE, metavar="SECONDS", default=10, help="For each solver."
+    "--save-problem",
+    type=options.File(".json", ".mps", written=True),
+    help="Write the problem, with everyone's score: as JSON for benchmark, or as MPS.",
 )
 @click.option("--tradeoff", is_flag=True, help="Compare values of tau instead of solvers.")
 @click.option(
@@ -35,6 +34,8 @@ def compare(
     solvers: list[str],
     tol: float,
     time_limit: float,
+    no_presolve: bool,
+    save_problem: Path | None,
     tradeoff: bool,
     plot: Path | None,
     **shared: Any,
@@ -44,6 +45,10 @@ def compare(
         raise click.UsageError("--tradeoff picks its own solver. Leave out --solvers.")
     case = read_case(**shared)
     problem = case.problem(loss)
+    if save_problem:
+        with whole(save_problem) as draft:
+            problem.to_mps(draft) if save_problem.suffix == ".mps" else mf.save(problem, draft)
+        say(f"Wrote {save_problem}.")
     result: Any
     if tradeoff:
         say("Repairing at each tau...", err=True)
@@ -55,19 +60,16 @@ def compare(
     else:
         say(f"Running each solver for up to {time_limit:g} s...", err=True)
         result = mf.compare_solvers(
-            problem, solvers=solvers or None, tol=tol, time_limit=time_limit
+            problem,
+            solvers=solvers or None,
+            tol=tol,
+            time_limit=time_limit,
+            presolve=not no_presolve,
         )
         _show_race(result.to_frame(), loss, tol)
     if plot:
-        from matplotlib.figure import Figure
-
-        from mmfair.report import plot_convergence, plot_tradeoff
-
-        figure = Figure(figsize=(8, 5), layout="constrained")
-        (plot_tradeoff if tradeoff else plot_convergence)(result, ax=figure.subplots())
-        with whole(plot) as draft:
-            figure.savefig(draft, dpi=150)
-        say(f"Wrote {plot}.")
+        draw = mf.report.plot_tradeoff if tradeoff else mf.report.plot_convergence
+        write_plot(plot, draw, result)
 
 
 def _show_curve(curve: pd.DataFrame, loss: str) -> None:
@@ -85,16 +87,28 @@ def _show_curve(curve: pd.DataFrame, loss: str) -> None:
 def _show_race(race: pd.DataFrame, loss: str, tol: float) -> None:
     titles = {"setup_seconds": "set-up (s)", "solve_seconds": "solve (s)", "gap": "proven gap"}
     race = race.sort_values("gap", kind="stable", key=lambda gap: gap.clip(lower=tol))
-    table = race[["status", "setup_seconds", "solve_seconds", "loss", "gap", "violation"]]
-    formats = {"set-up (s)": ".3f", "solve (s)": ".3f", "loss": ".4e", "violation": ".1g"}
+    table = race[
+        ["status", "points", "iterations", "setup_seconds", "solve_seconds", "loss", "gap"]
+    ]
+    formats = {
+        "set-up (s)": ".3f",
+        "solve (s)": ".3f",
+        "loss": ".4e",
+        "points": ",.0f",
+        "iterations": ",.0f",
+    }
     show(table.assign(gap=race["gap"].map(share)).rename(columns=titles), formats)
     legend(
         {
             "status": f"optimal if the proven gap is within {100 * tol:g}%, or else why it stopped",
             "loss": f"the total change in the scores, as mean {loss} loss",
             "proven gap": "at most this share of the loss could be avoided",
-            "violation": "the most by which any set is over its limit",
+            "points": "the size of the problem that it solved, once alike people were merged",
         }
     )
-    for reason, refused in race[race["reason"] != ""].groupby("reason", sort=False):
-        say("", f"{', '.join(refused.index)} refused: {reason}")
+    for name, raw in race["raw_loss"].dropna().items():
+        say("", f"{name} itself reached {raw:.4e}, before its scores were scaled to the limits.")
+    for (status, reason), own in race[race["reason"] != ""].groupby(
+        ["status", "reason"], sort=False
+    ):
+        say("", f"{', '.join(own.index)} {status}: {reason}")

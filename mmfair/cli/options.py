@@ -38,8 +38,10 @@ def input_files(ctx: click.Context | None = None) -> list[Path]:
     """Those that the running command reads."""
     ctx = ctx or click.get_current_context()
     read = (p for p in ctx.command.params if isinstance(p.type, File) and not p.type.written)
-    given = ((p, ctx.params[p.name or ""]) for p in read)
-    return [path for p, paths in given for path in (paths if p.multiple else [paths]) if path]
+    given = (ctx.params[p.name or ""] for p in read)
+    return [
+        path for paths in given for path in (paths if isinstance(paths, tuple) else [paths]) if path
+    ]
 
 
 class Command(click.Command):
@@ -240,4 +242,16 @@ outcomes = together(
     click.option("--label", metavar="COLUMN", help="The outcome, 0 or 1, to measure accuracy by."),
     click.option("--threshold", type=float, metavar="T", help="The least score that is approved."),
     click.option("--json", "json_", type=OUTPUT, metavar="FILE", help="Write the results as JSON."),
+)
+race = together(
+    names(
+        "--solvers", "Such as switching, cutting-plane or cvxpy-osqp.  [default: the usual seven]"
+    ),
+    click.option(
+        "--tol", type=FRACTION, metavar="F", default=1e-3, help="The proven gap to aim for."
+    ),
+    click.option(
+        "--time-limit", type=POSITIVE, metavar="SECONDS", default=10, help="For each solve."
+    ),
+    click.option("--no-presolve", is_flag=True, help="Give every solver all the people, unmerged."),
 )

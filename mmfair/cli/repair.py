@@ -19,7 +19,6 @@ from mmfair.core.checks import Vector
 from mmfair.model.fairness import ENFORCED
 from mmfair.model.side import side_constraints
 from mmfair.solving.methods import SOLVERS
-from mmfair_solvers.conic import BACKENDS
 
 _MOVE = click.FloatRange(0)
 _HOW = options.together(
@@ -44,7 +43,7 @@ _HOW = options.together(
     ),
     click.option(
         "--backend",
-        type=click.Choice(list(BACKENDS), case_sensitive=False),
+        metavar="NAME",
         help="For --solver cvxpy.  [default: clarabel]",
     ),
     click.option(

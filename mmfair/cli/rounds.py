@@ -1,6 +1,8 @@
 """What an undecided audit should ask its panel next."""
 
 import shlex
+from itertools import count
+from pathlib import Path
 
 import click
 import numpy as np
@@ -50,7 +52,9 @@ def next_round(found: mf.Audit, case: Case) -> dict[str, object] | None:
             words += _as_words(param.opts[0], ctx.meta.get(param.opts[0], ctx.params[name]))
     words += _as_words("--max-distance", rated.max_distance) * (rated.max_distance != 1)
     words += ["--show", ",".join(_shown(case)), "--budget", str(min(needed, _LARGEST_ROUND))]
-    command = shlex.join([*words, "--out", f"round{rated.draws.rounds.max(initial=0) + 1}.xlsx"])
+    names = (f"round{k}" for k in count(rated.draws.rounds.max(initial=0) + 1))
+    unused = next(name for name in names if not any(Path().glob(f"{name}[.-]*")))
+    command = shlex.join([*words, "--out", f"{unused}.xlsx"])
     say("", f"  {command}")
     return {"answers": needed, "prospect": prospect.goal, "command": command}
 

@@ -3,7 +3,7 @@
 import csv
 import gzip
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
@@ -149,3 +149,13 @@ def _write_workbook(path: Path, rows: Iterable[Sequence[object]]) -> None:
             if number == 1:
                 sheet.column_dimensions[cell.column_letter].width = max(len(str(value)) + 2, 12)
     book.save(path)
+
+
+def write_plot(path: Path, draw: Callable[..., object], result: object) -> None:
+    from matplotlib.figure import Figure  # slow to import, and most commands draw nothing
+
+    figure = Figure(figsize=(8, 5), layout="constrained")
+    draw(result, ax=figure.subplots())
+    with whole(path) as draft:
+        figure.savefig(draft, dpi=150)
+    say(f"Wrote {path}.")

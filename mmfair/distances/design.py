@@ -5,7 +5,7 @@ they are written down then, and never guessed from the answers.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from zlib import crc32
 
@@ -15,7 +15,9 @@ from mmfair.comparisons.family import Family
 from mmfair.comparisons.sets import Comparisons
 from mmfair.core.checks import Indices, Vector
 
-_TEXT = re.compile(r"round (\d+) sheet (s\w+) sets (s\w+)((?: \d+=\d+)*)")
+_TEXT = re.compile(
+    r"round (\d+) sheet (s\w+) sets (s\w+)((?: \d+=\d+)*)(?: top (\d+\.?\d*(?:e[+-]\d+)?))?"
+)
 
 
 @dataclass(frozen=True)
@@ -23,23 +25,26 @@ class Design:
     round: int = 0
     """From 1. Ratings that state no design come before all others."""
     sheet: str = ""
-    """Tells this sheet's questions from another's."""
+    """Tells this sheet's questions from another's, and after an x, its seed."""
     sets: str = ""
     """A digest of the sets that it was drawn for."""
     aims: Mapping[int, int] = field(default_factory=dict)
     """The per cent of the draws aimed at some sets, by their place in alphabetical order. The rest
     are shared equally among all."""
+    top: float | None = None
+    """The top of the rating scale that it was planned for, if that was not 1."""
 
     @classmethod
     def parse(cls, text: object) -> "Design | None":
         if not (found := _TEXT.fullmatch(" ".join(str(text).casefold().split()))):
             return None
         aims = {int(place): int(share) for place, share in re.findall(r"(\d+)=(\d+)", found[4])}
-        return cls(int(found[1]), found[2], found[3], aims)
+        return cls(int(found[1]), found[2], found[3], aims, float(found[5]) if found[5] else None)
 
     def __str__(self) -> str:
         aims = "".join(f" {place}={share}" for place, share in self.aims.items())
-        return f"round {self.round} sheet {self.sheet} sets {self.sets}{aims}"
+        top = f" top {self.top:g}" if self.top else ""
+        return f"round {self.round} sheet {self.sheet} sets {self.sets}{aims}{top}"
 
     def shares(self, sets: Comparisons) -> Vector | None:
         """Each set's chance of being picked, or None if the aims are at other sets."""
@@ -52,6 +57,16 @@ class Design:
                 np.array(list(self.aims.values())) / 100
             )
         return shares
+
+
+def reused_seeds(designs: Iterable[Design]) -> list[str]:
+    """Sheets from one seed share many of their draws, whatever their budgets."""
+    seeds = [sheet.partition("x")[2] for sheet in {plan.sheet for plan in designs} if "x" in sheet]
+    doubt = (
+        "Different sheets were drawn with the same seed, so their questions overlap and the bounds "
+        "are too narrow. Use only one of them, and give the ratings so far when you plan the next."
+    )
+    return [doubt] * (len(set(seeds)) < len(seeds))
 
 
 def digest(sets: Comparisons) -> str:

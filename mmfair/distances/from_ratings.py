@@ -83,25 +83,31 @@ class Rated:
 
     @cached_property
     def table(self) -> Matrix:
-        """Five rows: the estimate, the two bounds, the count, and whether the set is uncovered."""
-        table, method = np.tile([np.nan, 0.0, 1.0, 0, 0], (len(self.sets), 1)), self.method
+        """Six rows: the estimate, the two bounds, the count, whether the set is uncovered, and
+        whether its later rounds contradict a bound that was kept from an earlier one."""
+        table = np.tile([np.nan, 0.0, 1.0, 0, 0, 0], (len(self.sets), 1))
         for row, parts in enumerate(samples(self.draws, self.sets)):
             alpha, missed = self.alpha / max(len(parts), 1), [p.misses_part_of_set for p in parts]
             usable = [
                 p for p, out in zip(parts, missed, strict=True) if p.weights.any() and not out
             ]
-            table[row, 3:] = sum(len(part.values) for part in parts), not usable and any(missed)
+            table[row, 3:5] = sum(len(part.values) for part in parts), not usable and any(missed)
             if usable:
-                shares = [(part, part.values / self.max_distance) for part in usable]
-                table[row, :3] = (
-                    sum(p.weights @ x for p, x in shares) / sum(p.weights.sum() for p in usable),
-                    max(p.lower(x, method, alpha) for p, x in shares),
-                    1 - max(p.lower(1 - x, method, alpha) for p, x in shares),
-                )
-        # Bounds kept from earlier rounds can cross, but only if one is wrong, so neither is
-        # trusted.
+                table[row, :3] = estimate, lower, upper = self._interval(usable, alpha)
+                if self.method == "betting" and not lower - 1e-9 <= estimate <= upper + 1e-9:
+                    pooled = [part._replace(rounds=None) for part in usable]
+                    table[row, :3], table[row, 5] = self._interval(pooled, alpha), 1
+        # Two designs' bounds can cross, but only if one is wrong, so neither is trusted.
         table[:, 1:3] = np.sort(table[:, 1:3], axis=1)
-        return (table * ([self.max_distance] * 3 + [1, 1])).T
+        return (table * ([self.max_distance] * 3 + [1, 1, 1])).T
+
+    def _interval(self, parts: list[Sample], alpha: float) -> tuple[float, float, float]:
+        shares = [(part, part.values / self.max_distance) for part in parts]
+        return (
+            float(sum(p.weights @ x for p, x in shares) / sum(p.weights.sum() for p in parts)),
+            max(p.lower(x, self.method, alpha) for p, x in shares),
+            1 - max(p.lower(1 - x, self.method, alpha) for p, x in shares),
+        )
 
     def fields(self) -> dict[str, Any]:
         """Those of `Distances`. Anything that casts doubt on them is given as a warning."""
@@ -132,7 +138,14 @@ class Rated:
                 stacklevel=3,
             )
 
-        estimate, lower, upper, counts, uncovered = self.table
+        estimate, lower, upper, counts, uncovered, drifted = self.table
+        if drifted.any():
+            warnings.warn(
+                f"The rounds disagree about {listing(np.array(sets.labels)[drifted > 0])} by more "
+                "than chance allows, so the bounds are for all the rounds pooled. Check whether "
+                "the raters, the scale or the instructions changed.",
+                stacklevel=3,
+            )
         tight = (lower >= estimate / 2) | (estimate - lower <= _NEGLIGIBLE * self.max_distance)
         scarce = (sets.sizes > 0) & ((counts <= _FEW) | ~tight)
         for short, (cause, remedy) in (

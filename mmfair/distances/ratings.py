@@ -17,7 +17,7 @@ from mmfair.core.checks import (
 )
 from mmfair.core.columns import one_spelling
 from mmfair.distances.copies import doubts, infer_questions, pair_labels
-from mmfair.distances.design import Design
+from mmfair.distances.design import Design, reused_seeds
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Draws:
         sheet, designs = np.where(unsaid, len(designs), sheet), [*designs, Design()]
         raters = _raters(ratings)
 
-        question, signs = np.arange(len(pairs)), []
+        question, signs = np.arange(len(pairs)), reused_seeds(designs)
 
         def join(rows: Indices, copies: Indices) -> None:
             question[rows] = rows[np.unique(copies, return_index=True)[1]][copies]

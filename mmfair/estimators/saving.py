@@ -1,4 +1,4 @@
-"""Fitted models as versioned JSON. Loading a file never runs code from it."""
+"""Fitted models and problems as versioned JSON. Loading a file never runs code from it."""
 
 import json
 from os import PathLike
@@ -13,6 +13,8 @@ from mmfair.core.files import replacing
 from mmfair.estimators.linear import MultifairClassifier, MultifairRegressor
 from mmfair.estimators.repair import MultifairRepair
 from mmfair.metric import TripletMetric
+from mmfair.model import Problem
+from mmfair.model.state import problem_from, problem_state
 
 FORMAT_VERSION = 2
 
@@ -25,12 +27,12 @@ _KINDS: dict[str, type[Saved]] = {
 }
 
 
-def save(model: Saved, path: str | PathLike[str]) -> None:
-    """Write a fitted repair, regressor, classifier or metric, whole or not at all.
+def save(model: Saved | Problem, path: str | PathLike[str]) -> None:
+    """Write a fitted repair, regressor, classifier or metric, or a problem, whole or not at all.
 
-    The file holds summaries, and neither training rows nor ratings. A repair holds averages over
-    ten people or more or, for `Subgroups`, quantiles of each group's repaired scores, which for a
-    tiny group are its members' scores.
+    A problem's file holds every target, group and pair. Any other holds summaries, and neither
+    training rows nor ratings. A repair holds averages over ten people or more or, for `Subgroups`,
+    quantiles of each group's repaired scores, which for a tiny group are its members' scores.
 
     Examples
     --------
@@ -41,11 +43,13 @@ def save(model: Saved, path: str | PathLike[str]) -> None:
     ...     load(f"{folder}/metric.json").rank_
     1
     """
-    kind = next((name for name, cls in _KINDS.items() if isinstance(model, cls)), None)
+    kinds = {**_KINDS, "Problem": Problem}
+    kind = next((name for name, cls in kinds.items() if isinstance(model, cls)), None)
     if kind is None:
-        raise TypeError(f"model must be one of {listing(_KINDS)}, not {type(model).__name__}.")
+        raise TypeError(f"model must be one of {listing(kinds)}, not {type(model).__name__}.")
+    state = problem_state(model) if isinstance(model, Problem) else model.to_state()
     header = {"format": "mmfair", "version": FORMAT_VERSION, "kind": kind}
-    text = json.dumps(header | {"state": model.to_state()}, default=_plain, allow_nan=False)
+    text = json.dumps(header | {"state": state}, default=_plain, allow_nan=False)
     with replacing(path) as temporary:
         temporary.write_text(text + "\n", encoding="utf-8")
 
@@ -74,6 +78,8 @@ def load(path: str | PathLike[str]) -> Any:
         if version not in (1, FORMAT_VERSION):
             raise ValueError(f"its version is {version!r}")
         kind, state = content["kind"], content["state"]
+        if kind == "Problem":
+            return problem_from(state)
         return _KINDS[kind].from_state(_from_version_1(kind, state) if version == 1 else state)
     except (KeyError, IndexError, AttributeError, TypeError, ValueError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from os import PathLike
 
 import cvxpy as cp
 import numpy as np
@@ -25,6 +26,8 @@ from mmfair.model.explicit import CvxpyModel, form_of
 from mmfair.model.fairness import Fairness
 from mmfair.model.hypotheses import Linear, free_variables
 from mmfair.model.losses import LOSSES, Bounds, Loss
+from mmfair.model.mps import write_mps
+from mmfair.model.oracle import Oracle
 
 MAX_PAIRS = 125_000
 """The most pairs in a cvxpy model: all those of 500 people."""
@@ -125,6 +128,25 @@ class Problem:
         if self.hypothesis is None:
             violation = max(violation, self.bounds[0] - f.min(), f.max() - self.bounds[1])
         return Evaluation(self.mean_loss(f), float(violation), excess)
+
+    def oracle(self) -> Oracle:
+        """Values, subgradients and a projection: all that a first-order solver needs.
+
+        Examples
+        --------
+        >>> import mmfair as mf
+        >>> oracle = mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.25])]).oracle()
+        >>> oracle.excess([0.0, 0.5]), oracle.subgradient([0.0, 0.5], [2.0])
+        (array([0.25]), array([-2.,  2.]))
+        """
+        return Oracle(self)
+
+    def to_mps(self, path: str | PathLike[str]) -> None:
+        """Write the explicit linear or quadratic program, whose scores are ``f0``, ``f1``, ….
+
+        It takes the squared, absolute and hinge losses, and every built-in constraint.
+        """
+        write_mps(self, path)
 
     def to_cvxpy(self) -> CvxpyModel:
         """The explicit model, with a variable for each pair.

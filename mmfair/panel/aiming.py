@@ -64,15 +64,18 @@ def _at_a_verdict(found: Audit, fair: Multifair, rated: Rated) -> Aim:
     wanted = (found.table["gap"].to_numpy() - fair.tau) / rated.max_distance
     undecided = (found.table["verdict"] == "undecided").to_numpy()
     needs, failing = np.zeros(len(wanted)), np.zeros(len(wanted), dtype=bool)
-    for row, own in enumerate(samples(rated.draws, rated.sets)):
+    for row, parts in enumerate(samples(rated.draws, rated.sets)):
         if undecided[row]:
+            own = [part for part in parts if not part.misses_part_of_set]
             values, shares = typical(own, rated.draws.values)
             x = values / rated.max_distance
             failing[row], slack = wanted[row] > shares @ x, max(abs(wanted[row] - shares @ x), 1e-6)
             total = betting_draws(
                 1 - x if failing[row] else x, shares, np.ones(1), slack, rated.alpha
             )
-            needs[row] = max(total - (own[0].weights.sum() if own else 0), total / 10, 1)
+            needs[row] = max(
+                total - (own[0].weights.sum() if own and not own[0].foreign else 0), total / 10, 1
+            )
     if failing.any():
         return Aim(
             "fail", needs * (np.arange(len(needs)) == np.argmin(np.where(failing, needs, np.inf)))

@@ -102,7 +102,7 @@ def plan_ratings(
         place = np.argsort(np.argsort(sets.names))
         plan = replace(plan, aims={int(place[row]): share for row, share in aims.items()})
 
-    shares = np.asarray(plan.shares(sets))
+    shares, seed = np.asarray(plan.shares(sets)), deepcopy(rng).bytes(3).hex()
     picked = (
         rng.choice(len(sets), budget, p=shares)
         if plan.aims
@@ -110,7 +110,10 @@ def plan_ratings(
     )
     left, right = (pairs := design.draw(family, picked, rng)).T
     probability = np.minimum(design.odds(family, shares) @ family.multiplicity(left, right), 1)
-    plan = replace(plan, sheet=design.token(pairs.tobytes() + deepcopy(rng).bytes(8)))
+    top = as_number(max_distance, "max_distance", strict=True)
+    plan = replace(
+        plan, sheet=f"{design.token(pairs.tobytes())}x{seed}", top=None if top == 1 else top
+    )
     sheet = pd.DataFrame(
         {"left": left, "right": right, "probability": probability, "distance": np.nan}
     )

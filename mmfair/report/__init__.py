@@ -4,7 +4,7 @@ Every plot draws on ``ax`` and returns it. Without ``ax`` it makes a figure of i
 needs no display and is unknown to pyplot: save it with ``ax.figure.savefig(path)``.
 """
 
-from mmfair.report.curves import plot_convergence, plot_tradeoff
+from mmfair.report.curves import plot_convergence, plot_profile, plot_tradeoff
 from mmfair.report.page import render_report, write_report
 from mmfair.report.plots import plot_gaps, plot_moves, plot_prices
 
@@ -13,6 +13,7 @@ __all__ = [
     "plot_gaps",
     "plot_moves",
     "plot_prices",
+    "plot_profile",
     "plot_tradeoff",
     "render_report",
     "write_report",

@@ -1,13 +1,16 @@
-"""Curves: the proven gap against time, and the loss against ``tau``."""
+"""Curves: the proven gap against time, performance profiles, and the loss against ``tau``."""
 
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
+from mmfair.core.checks import check_choice
 from mmfair.report import canvas
-from mmfair.solving import Solution
+from mmfair.solving import Benchmark, Solution
 from mmfair.solving.racing import SolverComparison
 
 _FLOOR = 1e-10  # a logarithmic axis has no place for a gap of 0
@@ -22,16 +25,19 @@ _COLOURS = (
 )
 
 
-def plot_convergence(result: SolverComparison | Solution, *, ax: Axes | None = None) -> Axes:
-    """The proven relative gap against time, on logarithmic axes.
+def plot_convergence(
+    result: SolverComparison | Solution, *, against: str = "seconds", ax: Axes | None = None
+) -> Axes:
+    """The proven relative gap against time or steps, on logarithmic axes.
 
     Each line follows a solution's ``history``. Its marker is the final gap, judged on all the
-    people, and is hollow unless the status is "optimal". A solver of your own has only a marker,
+    people, and is hollow unless the status is "optimal". A plain function has only a marker,
     and one that gave no fair scores is left out. Gaps under 1e-10 are drawn at 1e-10.
 
     Parameters
     ----------
     result : Solution, or the result of `compare_solvers`
+    against : {"seconds", "iterations"}
     ax : matplotlib Axes, optional
 
     Examples
@@ -42,11 +48,14 @@ def plot_convergence(result: SolverComparison | Solution, *, ax: Axes | None = N
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['cutting-plane']
     """
+    check_choice(against, "against", ["seconds", "iterations"])
     runs = _runs(result)
     ax, lines = canvas.axes(ax), []
     for (_, status, history), colour, marker in zip(runs, cycle(_COLOURS), cycle("osD^vP")):
         lines += ax.plot(
-            history["seconds"].to_numpy(),
+            (
+                history["seconds"] if against == "seconds" else history["iteration"].clip(1)
+            ).to_numpy(),
             np.maximum(history["gap"].to_numpy(), _FLOOR),
             drawstyle="steps-post",
             color=colour,
@@ -54,15 +63,49 @@ def plot_convergence(result: SolverComparison | Solution, *, ax: Axes | None = N
             markevery=[len(history) - 1],
             markerfacecolor=colour if status == "optimal" else "white",
         )
-    labels = [
-        canvas.fit(name if status == "optimal" else f"{name} ({status})", 40)
-        for name, status, _ in runs
-    ]
-    # Labels are set afterwards, because a legend drops those that start with an underscore.
-    legend = ax.legend(lines, ["solver"] * len(lines), frameon=False, fontsize=canvas.FONT_SIZE)
+    _legend(ax, lines, [name if how == "optimal" else f"{name} ({how})" for name, how, _ in runs])
+    ax.set(xscale="log", yscale="log", xlabel=against, ylabel="proven relative gap")
+    ax.grid(color=canvas.GREY, linewidth=0.5)
+    return ax
+
+
+def _legend(ax: Axes, lines: list[Line2D], names: list[str], **place: Any) -> None:
+    """Labels are set afterwards, because a legend drops those that start with an underscore."""
+    labels = [canvas.fit(name, 40) for name in names]
+    legend = ax.legend(
+        lines, ["solver"] * len(lines), frameon=False, fontsize=canvas.FONT_SIZE, **place
+    )
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, **canvas.plain_text(labels))
-    ax.set(xscale="log", yscale="log", xlabel="seconds", ylabel="proven relative gap")
+
+
+def plot_profile(runs: Benchmark, *, ax: Axes | None = None) -> Axes:
+    """Dolan and Moré's profile: the share of problems solved within a factor of the best time.
+
+    Examples
+    --------
+    >>> import mmfair as mf
+    >>> suite = mf.datasets.instances(sizes=[10], losses=["squared"], kinds=["products"])
+    >>> ax = plot_profile(mf.benchmark(suite, solvers=["cutting-plane"]))
+    >>> float(ax.lines[0].get_ydata()[-1])
+    1.0
+    """
+    if not isinstance(runs, Benchmark):
+        raise TypeError(f"runs must come from benchmark, not be {type(runs).__name__}.")
+    ratios, ax, lines = runs.ratios(), canvas.axes(ax), []
+    end = 2 * np.max(ratios.to_numpy(), where=np.isfinite(ratios.to_numpy()), initial=1)
+    best_first = ratios[runs.summary().index]
+    for k, (_, own) in enumerate(best_first.items()):
+        steps = np.r_[1, np.sort(own[np.isfinite(own)]), end]
+        shares = [(own <= step).mean() for step in steps]
+        style: dict[str, Any] = {
+            "color": _COLOURS[k % len(_COLOURS)],
+            "linestyle": ["-", "--", "-.", ":"][k % 4],
+        }
+        lines += ax.plot(steps, shares, drawstyle="steps-post", **style)
+    _legend(ax, lines, list(best_first), loc="upper left", bbox_to_anchor=(1, 1))
+    ax.set(xscale="log", xlim=(1, end), ylim=(-0.02, 1.02))
+    ax.set(xlabel="time, as a multiple of the fastest solver's", ylabel="share of problems solved")
     ax.grid(color=canvas.GREY, linewidth=0.5)
     return ax
 
@@ -114,7 +157,9 @@ def _runs(result: SolverComparison | Solution) -> list[tuple[str, str, pd.DataFr
         )
     runs = []
     for name, row in result.to_frame().dropna(subset="gap").iterrows():
-        end = pd.DataFrame({"seconds": [row["solve_seconds"]], "gap": [row["gap"]]})
+        end = pd.DataFrame(
+            {"seconds": [row["solve_seconds"]], "gap": [row["gap"]], "iteration": [1]}
+        )
         history = result.solutions[name].history if name in result.solutions else end
         runs.append((str(name), row["status"], history))
     return runs

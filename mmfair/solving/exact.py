@@ -1,7 +1,9 @@
 """The exact solver: the explicit cvxpy model, with its duals turned into a proof."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from time import perf_counter
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -21,24 +23,33 @@ _ACCURACY = {
     "ECOS": (1e-2, 1e-11, 1e-6),
     "SCS": (1e-3, 1e-9, 1e-5),
     "HIGHS": (1e-4, 1e-10, 1e-7),
+    "OSQP": (1e-3, 1e-9, 1e-5),
+    "PIQP": (1e-4, 1e-12, 1e-8),
 }
 _FAR = 1e4  # spreads of the targets: bounds beyond would only upset a backend's scaling
 
 
-def solve_exactly(program: ScoreProgram, tracker: Tracker, backend: str) -> Result:
+def solve_exactly(
+    program: ScoreProgram, tracker: Tracker, backend: str, options: Mapping[str, Any]
+) -> Result:
     """Nothing that the backend returns is trusted: its scores are restored, its duals re-proved."""
     problem, stop = _as_modelled(program), tracker.stop
     model = problem.to_cvxpy()
     if tracker.proven:
         return tracker.result()
-    share, finest, coarsest = _ACCURACY[backend]
+    share, finest, coarsest = _ACCURACY.get(backend, (1.0, 1e-8, 1e-8))
     setup_seconds = None
 
     def run(objective: cp.Minimize, model: CvxpyModel, accuracy: float) -> ConicRun:
         left = stop.time_limit and max(stop.time_limit - (perf_counter() - tracker.began), 1e-9)
         whole = cp.Problem(objective, model.constraints)
         ran = solve_conic(
-            whole, backend, accuracy=accuracy, max_iter=stop.max_iter, time_limit=left
+            whole,
+            backend,
+            accuracy=accuracy,
+            max_iter=stop.max_iter,
+            time_limit=left,
+            options=options,
         )
         tracker.iteration += ran.iterations
         if (x := _point(model, program)) is not None:

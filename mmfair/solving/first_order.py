@@ -1,12 +1,56 @@
 """The oracles of Algorithm 3.1: exact (the paper's batch form) or sampled (Proposition 3.2)."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from mmfair.core.checks import Vector
+from mmfair.model.problem import Problem
 from mmfair.solving.coefficient_program import CoefficientProgram
+from mmfair.solving.presolve import Points
 from mmfair.solving.program import Linearization, ScoreProgram
+from mmfair_solvers.oracles import Printed
 
 _PAIRS_A_SET = 1_000
+_XI = 0.05 / 8  # Lemma 3.2 holds with probability 1 - 8ξ
+
+
+@dataclass(frozen=True)
+class AsPrinted:
+    """What Algorithm 3.1 itself returns, before its average is scaled to the limits.
+
+    Attributes
+    ----------
+    scores, loss, violation
+        The average of the feasible iterates, as `Problem.evaluate` judges it.
+    M, G : float
+        Bounds on the subgradients of a gap and of the loss. Lengths are root mean squares.
+    excess_bound, steps_needed : float
+        Lemma 3.2, at 95%: after that many steps, the loss is at most ``3 G τ / (5 M)`` above the
+        optimum for τ = 0.
+    """
+
+    scores: Vector = field(repr=False)
+    loss: float
+    violation: float
+    M: float
+    G: float
+    excess_bound: float
+    steps_needed: float
+
+    @classmethod
+    def of(
+        cls, raw: Printed, problem: Problem, program: ScoreProgram, points: Points
+    ) -> "AsPrinted":
+        scores = points.lift(program.scores(raw.average), problem.targets)
+        verdict, G = problem.evaluate(scores), raw.G * points.loss_unit / points.to.unit
+        if isinstance(program, CoefficientProgram):  # the paper's B²d, the domain's squared radius
+            reach = np.sum((np.abs(program.R) @ program.box) ** 2)
+        else:
+            reach = (np.ptp(program.problem.bounds) / 2) ** 2
+        excess = 3 * G * raw.tau * points.to.unit / (5 * raw.M)
+        steps = 30**2 * raw.M**2 * reach * np.log(len(raw.average) / _XI) / raw.tau**2
+        return cls(scores, verdict.loss, verdict.violation, raw.M, G, excess, float(steps))
 
 
 class BatchOracle:

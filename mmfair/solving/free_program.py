@@ -20,7 +20,9 @@ from mmfair.solving.program import ScoreProgram, best_multiple
 from mmfair.solving.restoring import Links, shrink
 from mmfair.solving.separable import bisect, original, prox, respond
 from mmfair.solving.shortcuts import OfFairness, OfMoves
-from mmfair_solvers.oracles import Cut, Domain
+from mmfair_solvers.cutting_plane import cutting_planes
+from mmfair_solvers.oracles import Cut, Domain, Result
+from mmfair_solvers.tracker import Tracker
 
 
 class FreeProgram(ScoreProgram):
@@ -147,6 +149,9 @@ class FreeProgram(ScoreProgram):
             return bound, self._with_tie_prices(cut.prices, self.lipschitz)
         force = self.subgradient(x) + cut.slope
         return bound, self._with_tie_prices(cut.prices + self._holding(x, force), self.lipschitz)
+
+    def cut(self, tracker: Tracker) -> Result:
+        return cutting_planes(self, tracker)
 
     def conflict(self, cut: Cut) -> Vector:
         corner = np.where(cut.slope > 0, *self.box)

@@ -1,6 +1,9 @@
 """Which solver takes which problem, and which one ``"auto"`` picks."""
 
-from dataclasses import dataclass, replace
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,18 +15,19 @@ from mmfair.model.problem import Problem
 from mmfair.solving.coefficient_program import CoefficientProgram
 from mmfair.solving.exact import solve_exactly
 from mmfair.solving.first_order import BatchOracle, SampledOracle
-from mmfair.solving.free_program import FreeProgram
+from mmfair.solving.guests import Guest, Seat, host
 from mmfair.solving.program import ScoreProgram
 from mmfair.solving.separable import finite_range, original
 from mmfair.solving.shortcuts import fairness_only, shortcuts
 from mmfair_solvers.conic import BackendError, Cone, choose_backend
-from mmfair_solvers.cutting_plane import ROUNDS, cutting_planes, level_method
+from mmfair_solvers.cutting_plane import ROUNDS
 from mmfair_solvers.oracles import Result, Stop
 from mmfair_solvers.switching import switching, switching_as_printed
 from mmfair_solvers.tracker import Tracker
 
 SOLVERS = ("auto", "cvxpy", "switching", "cutting-plane")
 VARIANTS = ("tuned", "paper", "stochastic")
+_MOST_PAIRS_AFTER_A_STALL = 30_000
 
 
 @dataclass(frozen=True)
@@ -31,25 +35,41 @@ class Method:
     """A solver and its options, known to suit the problem."""
 
     solver: str
-    backend: str | None
-    variant: str
     people: int
-    random_state: Seed
-    fallback: "Method | None" = None
-    """What "auto" turns to if a backend's accuracy runs out, as it can on the mildest repairs."""
+    backend: str | None = None
+    variant: str = "tuned"
+    random_state: Seed = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    guest: Guest | None = None
+    automatic: bool = False
 
     @classmethod
     def choose(
-        cls, problem: Problem, solver: str, backend: str | None, variant: str | None, seed: Seed
+        cls,
+        problem: Problem,
+        solver: str | Guest,
+        backend: str | None,
+        variant: str | None,
+        options: Mapping[str, Any] | None,
+        seed: Seed,
     ) -> "Method":
+        people = len(problem.targets)
+        if callable(solver):
+            if backend or variant or options:
+                raise ValueError("backend, variant and options are not for a solver of your own.")
+            return cls(getattr(solver, "__name__", "custom"), people, guest=solver)
         check_choice(solver, "solver", SOLVERS)
-        fallback = None
-        if solver == "auto" and (backend or variant):
-            solver = "cvxpy" if backend else "switching"
-        elif solver == "auto":
-            solver = _best_for(problem)
-            if solver == "cvxpy":
-                fallback = cls("cutting-plane", None, "tuned", len(problem.targets), seed)
+        automatic = solver == "auto" and not (backend or variant or options)
+        if solver == "auto":
+            solver = (
+                _best_for(problem)
+                if automatic
+                else "switching"
+                if variant and not backend
+                else "cvxpy"
+            )
+        if options is not None and (solver != "cvxpy" or not isinstance(options, Mapping)):
+            raise ValueError('options is a dict of settings for a backend of solver="cvxpy".')
         if backend is not None and solver != "cvxpy":
             raise InputError(
                 f'is no option of "{solver}".',
@@ -75,28 +95,49 @@ class Method:
                 "Algorithm 3.1 takes steps in proportion to tau, so every constraint must be of "
                 'fairness, with a tau or epsilon above 0. Use variant="tuned".'
             )
-        return cls(solver, backend, variant, len(problem.targets), seed, fallback)
+        return cls(solver, people, backend, variant, seed, options or {}, automatic=automatic)
 
     @property
     def coarsens(self) -> bool:
-        return self.solver != "cvxpy" and self.variant == "tuned"
+        return self.solver != "cvxpy" and self.variant == "tuned" and self.guest is None
 
-    def run(self, program: ScoreProgram, stop: Stop) -> Result:
+    def successor(self, program: ScoreProgram) -> "Method | None":
+        """Where "auto" turns when a backend's accuracy runs out, or cutting planes stall."""
+        if not self.automatic:
+            return None
+        if self.solver == "cvxpy":
+            return Method("cutting-plane", self.people)
+        if program.problem.listing_cost()[0] > _MOST_PAIRS_AFTER_A_STALL:
+            return None
+        return Method("cvxpy", self.people, "CLARABEL", automatic=True)
+
+    def run(self, program: ScoreProgram, stop: Stop, seat: Seat, earlier: Result | None) -> Result:
         steps = (
             ROUNDS if self.solver != "switching" else 50_000 if self.variant == "tuned" else 20_000
         )
+        if self.solver == "cutting-plane" and self.successor(program):
+            stop = replace(stop, patience=_patience(program))
+        if self.guest is not None:
+            steps = sys.maxsize if stop.time_limit else 50_000
+            return host(self.guest, seat, program, Tracker(program, stop, steps))
         tracker = Tracker(program, stop, steps)
+        if earlier is not None and earlier.x is not None:
+            tracker.offer(earlier.x)
+            tracker.prove(earlier.lower_bound, earlier.prices)
         if self.backend is not None:
-            result = solve_exactly(program, tracker, self.backend)
+            try:
+                result = solve_exactly(program, tracker, self.backend, self.options)
+            except BackendError as error:
+                raise UnsupportedProblem(str(error)) from None
             if not _needs_tangents(program, result):
                 return result
             tracker.status, tracker.max_iter = (
                 "iteration_limit",
                 stop.max_iter or tracker.iteration + steps,
             )
-            return replace(_cut(program, tracker), setup_seconds=result.setup_seconds)
+            return replace(program.cut(tracker), setup_seconds=result.setup_seconds)
         if self.solver == "cutting-plane":
-            return _cut(program, tracker)
+            return program.cut(tracker)
         if self.variant == "tuned":
             return switching(program, tracker)
         tau = _tau(program.problem)
@@ -107,10 +148,9 @@ class Method:
         return switching_as_printed(program, tracker, batch, tau, sampled=False)
 
 
-def _cut(program: ScoreProgram, tracker: Tracker) -> Result:
-    if isinstance(program, FreeProgram):
-        return cutting_planes(program, tracker)
-    return level_method(program, tracker)
+def _patience(program: ScoreProgram) -> int:
+    """About as many rounds of cuts as cost a third of the explicit model."""
+    return int(20 + program.problem.listing_cost()[0] / 100)
 
 
 def _needs_tangents(program: ScoreProgram, result: Result) -> bool:

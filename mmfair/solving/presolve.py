@@ -74,12 +74,14 @@ class Points:
 class Presolve:
     """Makes `Points` for one problem, at any resolution that its terms allow."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, *, rescale: bool = True) -> None:
         self.problem, y = problem, problem.targets
         self.known = shortcuts(problem.terms, y)
         self.tolerance = tolerance(y, problem.bounds[1] - problem.bounds[0])
         self.centre = float(y.mean())
         self.unit = float(y.std()) if np.ptp(y) > 0 else self.tolerance / FEASIBILITY
+        if not rescale:
+            self.centre, self.unit = 0.0, 1.0
 
     @cached_property
     def links(self) -> Links:
@@ -128,6 +130,14 @@ class Presolve:
         person = representatives(point)
         drift = np.bincount(point, y - y[person][point]) / counts  # exactly 0 for equal targets
         return self._points(point, person, counts, y[person] + drift)
+
+    def like(self, points: Points) -> Points:
+        """The same merging, in this presolve's units."""
+        to = points.to
+        y = (to.centre + to.unit * to.targets).clip(*self.problem.bounds)
+        if points.exact:
+            y = self.problem.targets[to.person]
+        return self._points(to.point, to.person, to.counts, y)
 
     def _points(
         self,

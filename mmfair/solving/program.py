@@ -19,7 +19,9 @@ from mmfair.solving.restoring import masses
 from mmfair.solving.separable import original, respond
 from mmfair.solving.shortcuts import fairness_only, shortcuts
 from mmfair_solvers.anchors import Anchors
-from mmfair_solvers.oracles import Cut, Domain
+from mmfair_solvers.cutting_plane import level_method
+from mmfair_solvers.oracles import Cut, Domain, Result
+from mmfair_solvers.tracker import Tracker
 
 
 class ScoreProgram(ABC):
@@ -66,6 +68,10 @@ class ScoreProgram(ABC):
     @abstractmethod
     def constant(self) -> Vector:
         """Equal scores, if the domain has any. They meet every constraint of fairness."""
+
+    def cut(self, tracker: Tracker) -> Result:
+        """The kind of cutting planes that suits this hypothesis."""
+        return level_method(self, tracker)
 
     def conflict(self, cut: Cut) -> Vector:
         """The prices of a cut that no point of the domain meets."""

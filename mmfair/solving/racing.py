@@ -1,34 +1,36 @@
-"""Many solves side by side: solvers on one problem, and one solver over a range of ``tau``."""
+"""Solvers side by side on one problem, with the same presolve, limits and judge."""
 
+import inspect
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from mmfair.core.checks import as_distances, as_number, listing
+from mmfair.core.checks import Vector, as_number, listing
 from mmfair.core.errors import Infeasible, NotOptimalWarning, SolveError, UnsupportedProblem
-from mmfair.model.fairness import Multifair
 from mmfair.model.problem import Problem
-from mmfair.solving.judge import is_met
+from mmfair.solving.guests import Guest
+from mmfair.solving.judge import is_met, tolerances
 from mmfair.solving.presolve import Presolve
 from mmfair.solving.run import solve
 from mmfair.solving.solution import Solution
-from mmfair_solvers.conic import BACKENDS
 
-Entrant = Callable[[Problem], ArrayLike | Solution]
+Row = dict[str, Any]
 
-_BUILT_IN: dict[str, dict[str, Any]] = {
-    **{f"cvxpy-{name.lower()}": {"solver": "cvxpy", "backend": name} for name in BACKENDS},
+_OURS: dict[str, dict[str, Any]] = {
     "switching-paper": {"solver": "switching", "variant": "paper"},
     "switching": {"solver": "switching"},
     "cutting-plane": {"solver": "cutting-plane"},
+    "auto": {},
 }
-_COLUMNS = ["setup_seconds", "solve_seconds", "loss", "lower_bound", "gap", "violation"]
+_DEFAULT = ["cvxpy-clarabel", "cvxpy-ecos", "cvxpy-scs", "cvxpy-highs", *list(_OURS)[:3]]
+_FIGURES = ["setup_seconds", "solve_seconds", "loss", "lower_bound", "gap", "violation"]
+_WORK = ["points", "iterations", "raw_loss"]
+_NEARLY = 1e6  # times the judge's tolerance, which makes it 1e-3 of the scores' width
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,7 +47,11 @@ class SolverComparison:
     _table: pd.DataFrame
 
     def to_frame(self) -> pd.DataFrame:
-        """One row per solver: times, loss, lower bound, gap, violation, status and reason."""
+        """One row per solver: times, loss, lower bound, gap, violation, status and reason.
+
+        Then the ``points`` that it was given, its ``iterations``, and for Algorithm 3.1 or a plain
+        function the ``raw_loss`` of its answer before that was restored.
+        """
         return self._table.copy()
 
     def __repr__(self) -> str:
@@ -59,26 +65,30 @@ def compare_solvers(
     problem: Problem,
     *,
     solvers: Iterable[str] | None = None,
-    custom: Mapping[str, Entrant] | None = None,
+    custom: Mapping[str, Guest] | None = None,
     tol: float = 1e-3,
     time_limit: float | None = 30.0,
+    presolve: bool = True,
 ) -> SolverComparison:
     """Run the solvers on one problem, and judge all their scores by `Problem.evaluate`.
 
     A solver that cannot take the problem has the status "refused", and one that raises has
-    "error". Both rows give the reason.
+    "error". One that ends after the time limit has "time_limit", however good its answer.
 
     Parameters
     ----------
     solvers : list of str, optional
-        From "cvxpy-clarabel", "cvxpy-ecos", "cvxpy-scs", "cvxpy-highs", "switching-paper",
-        "switching" and "cutting-plane". By default all of them.
+        By default "cvxpy-clarabel", "cvxpy-ecos", "cvxpy-scs", "cvxpy-highs", "switching-paper",
+        "switching" and "cutting-plane". Also "auto", and "cvxpy-" with any installed backend.
     custom : mapping of name to function, optional
-        Solvers of your own, each from the problem to scores. Their gap is measured against the
-        best bound that a built-in solver proved, and their status is "optimal", "feasible" or
-        "infeasible".
+        Solvers of your own. A generator function is run as by `solve`. A plain one gets the whole
+        problem and returns scores, which are restored if they are within 1e-3 of the bounds' width
+        of every limit. Its gap is to the best bound that any other proved, and its status is
+        "optimal", "feasible" or "infeasible".
     tol, time_limit
-        For each built-in solver, as in `solve`.
+        For each solver, as in `solve`.
+    presolve : bool
+        Whether all get the same merged points, or all get everyone.
 
     Examples
     --------
@@ -92,120 +102,90 @@ def compare_solvers(
     cutting-plane  0.080  0.00   optimal
     halves         0.125  0.36  feasible
     """
-    names = list(_BUILT_IN if solvers is None else solvers)
-    if unknown := [name for name in names if name not in _BUILT_IN]:
-        raise ValueError(f"solvers names {listing(unknown)}. Choose from {listing(_BUILT_IN, 10)}.")
-    if taken := [name for name in custom or {} if name in names]:
-        raise ValueError(f"custom names {listing(taken)}, which is built in. Choose another name.")
-
+    entrants, tol = entrants_of(solvers, custom), as_number(tol, "tol")
     solutions: dict[str, Solution] = {}
-    rows: dict[str, dict[str, object]] = {}
-    for name in names:
+    rows: dict[str, Row] = {}
+    for name, chosen in entrants.items():
+        guest = chosen.get("solver")
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", NotOptimalWarning)  # the status column says it
-                found = solve(problem, tol=tol, time_limit=time_limit, **_BUILT_IN[name])
+            with warnings.catch_warnings(action="ignore", category=NotOptimalWarning):
+                if callable(guest) and not inspect.isgeneratorfunction(guest):
+                    began, answer = perf_counter(), guest(problem)
+                    if not isinstance(answer, Iterator):
+                        rows[name] = {"solve_seconds": perf_counter() - began}
+                        rows[name] |= _restored(problem, getattr(answer, "scores", answer))
+                        continue
+                found = solve(problem, tol=tol, time_limit=time_limit, presolve=presolve, **chosen)
         except UnsupportedProblem as refusal:
             rows[name] = {"status": "refused", "reason": str(refusal)}
-            continue
-        except SolveError as fault:
-            rows[name] = {"status": "error", "reason": str(fault)}
-            continue
-        solutions[name] = found
-        rows[name] = {
-            "setup_seconds": found.setup_seconds,
-            "solve_seconds": found.seconds - found.setup_seconds,
-            **{column: getattr(found, column) for column in [*_COLUMNS[2:], "status"]},
-        }
-    bound = max((found.lower_bound for found in solutions.values()), default=0.0)
-    for name, entrant in (custom or {}).items():
-        rows[name] = _judge_entrant(problem, entrant, bound, as_number(tol, "tol"))
-
-    table = pd.DataFrame(list(rows.values()), list(rows), [*_COLUMNS, "status", "reason"])
-    table = table.astype(dict.fromkeys(_COLUMNS, float) | {"reason": object})
-    return SolverComparison(solutions, table.fillna({"reason": ""}).rename_axis("solver"))
-
-
-def _judge_entrant(
-    problem: Problem, entrant: Entrant, bound: float, tol: float
-) -> dict[str, object]:
-    began = perf_counter()
-    try:
-        answer = entrant(problem)
-        seconds = perf_counter() - began
-        verdict = problem.evaluate(answer.scores if isinstance(answer, Solution) else answer)
-    except Exception as error:  # one entrant's fault must not cost the others their rows
-        return {"status": "error", "reason": f"{type(error).__name__}: {error}"}
-    row: dict[str, object] = {"solve_seconds": seconds, "loss": verdict.loss}
-    row |= {"lower_bound": bound, "violation": verdict.violation}
-    if not is_met(Presolve(problem), verdict):
-        return row | {"status": "infeasible", "reason": "The scores break a limit or a bound."}
-    if verdict.loss < bound * (1 - tol) and problem.hypothesis is not None:
-        return row | {"status": "infeasible", "reason": "The scores are outside the hypothesis."}
-    gap = max(1 - bound / verdict.loss, 0) if verdict.loss > 0 else 0.0
-    return row | {"gap": gap, "status": "optimal" if gap <= tol else "feasible"}
-
-
-def tradeoff_curve(
-    problem: Problem, taus: ArrayLike | None = None, *, solver: str = "auto", tol: float = 1e-3
-) -> pd.DataFrame:
-    """The least loss at each ``tau``, which replaces that of every `Multifair` constraint.
-
-    The curve is convex and falling, and minus the sum of the prices is its slope.
-
-    Parameters
-    ----------
-    taus : list of float, optional
-        By default nine values, up to the ``tau`` at which the targets are already fair.
-
-    Returns
-    -------
-    DataFrame
-        Indexed by ``tau``, with ``loss``, ``lower_bound``, ``slope``, ``mean_move`` and ``status``,
-        which is "infeasible" where side constraints leave no scores.
-
-    Examples
-    --------
-    >>> import mmfair as mf
-    >>> sets = mf.Comparisons.from_pairs({"pair": [(0, 1)]}, n=2)
-    >>> fair = mf.Multifair(sets, mf.Distances.known([0.2]), tau=0.1)
-    >>> tradeoff_curve(mf.Problem([0.0, 1.0], [fair]), [0, 0.4, 0.8])["loss"].round(3).tolist()
-    [0.08, 0.02, 0.0]
-    """
-    has_tau = np.concatenate(
-        [[isinstance(c, Multifair)] * len(c.limits) for c in problem.constraints]
-    )
-    if not has_tau.any():
-        raise ValueError("The problem has no Multifair constraint, so it has no tau to vary.")
-
-    def at(tau: float) -> Problem:
-        fair = [replace(c, tau=tau) if isinstance(c, Multifair) else c for c in problem.constraints]
-        return Problem(
-            problem.targets,
-            fair,
-            problem.loss,
-            problem.bounds,
-            problem.hypothesis,
-            weights=problem.weights,
-        )
-
-    if taus is None:
-        enough = at(0).evaluate(problem.targets).excess[has_tau].max(initial=0)
-        taus = np.unique(np.linspace(0, enough, 9))
-    rows = {}
-    for tau in as_distances(taus, "taus"):
-        try:
-            found = solve(at(tau), solver, tol)
         except Infeasible:
-            rows[tau] = dict.fromkeys(["loss", "lower_bound", "slope", "mean_move"], np.nan) | {
-                "status": "infeasible"
-            }
-            continue
-        rows[tau] = {
-            "loss": found.loss,
-            "lower_bound": found.lower_bound,
-            "slope": 0.0 - found.prices[has_tau].sum(),
-            "mean_move": np.abs(found.scores - problem.targets).mean(),
-            "status": found.status,
-        }
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("tau")
+            raise
+        except Exception as fault:  # one entrant's fault must not cost the others their rows
+            if not (callable(guest) or isinstance(fault, SolveError)):
+                raise
+            rows[name] = {"status": "error", "reason": f"{type(fault).__name__}: {fault}"}
+        else:
+            solutions[name], rows[name] = found, _row(found)
+
+    bound = max((found.lower_bound for found in solutions.values()), default=0.0)
+    for row in rows.values():
+        if "status" not in row:
+            row |= _against(bound, row["loss"], tol, problem)
+        seconds = row.get("setup_seconds", 0) + row.get("solve_seconds", 0)
+        if time_limit and seconds > time_limit and row["status"] in ("optimal", "feasible"):
+            row |= {"status": "time_limit", "reason": f"It took {seconds:.3g} s of {time_limit:g}."}
+    table = pd.DataFrame(list(rows.values()), list(rows), [*_FIGURES, "status", "reason", *_WORK])
+    kinds = dict.fromkeys(_FIGURES + _WORK, float) | {"reason": object}
+    return SolverComparison(
+        solutions, table.astype(kinds).fillna({"reason": ""}).rename_axis("solver")
+    )
+
+
+def entrants_of(
+    solvers: Iterable[str] | None, custom: Mapping[str, Guest] | None
+) -> dict[str, dict[str, Any]]:
+    """Each entrant's arguments for `solve`."""
+    names = list(_DEFAULT if solvers is None else solvers)
+    if unknown := [n for n in names if n not in _OURS and not str(n).startswith("cvxpy-")]:
+        raise ValueError(
+            f"solvers names {listing(unknown)}. Choose from {listing([*_DEFAULT, 'auto'], 10)}, or "
+            'give "cvxpy-" and another backend.'
+        )
+    if taken := [name for name in custom or {} if name in names]:
+        raise ValueError(f"custom names {listing(taken)}, which is built in. Choose another name.")
+    ours = {
+        n: _OURS.get(n, {"solver": "cvxpy", "backend": n.removeprefix("cvxpy-")}) for n in names
+    }
+    return ours | {name: {"solver": guest} for name, guest in (custom or {}).items()}
+
+
+def _row(found: Solution) -> Row:
+    return {
+        "setup_seconds": found.setup_seconds,
+        "solve_seconds": found.seconds - found.setup_seconds,
+        "raw_loss": found.as_printed and found.as_printed.loss,
+        **{column: getattr(found, column) for column in [*_FIGURES[2:], "status", *_WORK[:2]]},
+    }
+
+
+def _restored(problem: Problem, scores: Vector) -> Row:
+    verdict, presolve = problem.evaluate(scores), Presolve(problem)
+    row = {"loss": verdict.loss, "raw_loss": verdict.loss, "violation": verdict.violation}
+    row["points"] = len(problem.targets)
+    if is_met(presolve, verdict):
+        return row
+    outside = np.abs(np.clip(scores, *problem.bounds) - scores).max() * (not problem.hypothesis)
+    if (
+        verdict.excess > _NEARLY * tolerances(presolve)
+    ).any() or outside > _NEARLY * presolve.tolerance:
+        return row | {"status": "infeasible", "reason": "The scores break a limit or a bound."}
+    # Prices of 0 prove nothing, and so spare the search for a bound.
+    mended = solve(problem, lambda _: (scores, 0 * problem.limits), tol=1e-9, max_iter=1)
+    return row | {"loss": mended.loss, "violation": mended.violation}
+
+
+def _against(bound: float, loss: float, tol: float, problem: Problem) -> Row:
+    if loss < bound * (1 - tol) and problem.hypothesis is not None:
+        return {"status": "infeasible", "reason": "The scores are outside the hypothesis."}
+    gap = max(1 - bound / loss, 0) if loss > 0 else 0.0
+    return {"lower_bound": bound, "gap": gap, "status": "optimal" if gap <= tol else "feasible"}

@@ -1,8 +1,10 @@
 """`solve`: reduce the problem, run a solver, and judge what comes back on all the people."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +17,9 @@ from mmfair.model.problem import Problem
 from mmfair.model.side import Moves
 from mmfair.solving import judge
 from mmfair.solving.coefficient_program import CoefficientProgram
+from mmfair.solving.first_order import AsPrinted
 from mmfair.solving.free_program import FreeProgram
+from mmfair.solving.guests import Guest, Seat
 from mmfair.solving.methods import Method
 from mmfair.solving.presolve import Points, Presolve
 from mmfair.solving.program import ScoreProgram
@@ -39,11 +43,13 @@ _REMEDIES = {
 
 def solve(
     problem: Problem,
-    solver: str = "auto",
+    solver: str | Guest = "auto",
     tol: float = 1e-3,
     *,
     backend: str | None = None,
+    options: Mapping[str, Any] | None = None,
     variant: str | None = None,
+    presolve: bool | None = None,
     max_iter: int | None = None,
     time_limit: float | None = None,
     progress: bool = False,
@@ -56,14 +62,20 @@ def solve(
 
     Parameters
     ----------
-    solver : {"auto", "cvxpy", "switching", "cutting-plane"}
+    solver : {"auto", "cvxpy", "switching", "cutting-plane"} or generator function
+        Your own takes the problem, and yields scores or ``(scores, prices)``. See `Problem.oracle`.
     tol : float
         The relative gap to prove: ``loss - lower_bound <= tol * loss``.
-    backend : {"CLARABEL", "ECOS", "SCS", "HIGHS"}
-        For "cvxpy". Clarabel by default. HiGHS takes the absolute and hinge losses.
+    backend : str
+        For "cvxpy": any of ``cvxpy.installed_solvers()``. Clarabel by default.
+    options : dict
+        The backend's own settings, which overrule those that follow from ``tol`` and the limits.
     variant : {"tuned", "paper", "stochastic"}
         For "switching". "paper" is Algorithm 3.1 as printed, with exact subgradients, and
         "stochastic" is the same with sampled ones, for a `Linear` hypothesis.
+    presolve : bool, optional
+        False gives the solver everyone, and True the same merged points whichever solver it is.
+        By default each gets what suits it, and a solver of your own gets everyone.
     max_iter : int, optional
     time_limit : float, optional
         In seconds, checked between steps.
@@ -101,8 +113,9 @@ def solve(
         progress,
     )
     vet(problem)
-    run = _Run(problem, Method.choose(problem, solver, backend, variant, random_state), stop)
-    solution = run.linear(problem.hypothesis) if problem.hypothesis else run.free()
+    method = Method.choose(problem, solver, backend, variant, options, random_state)
+    run = _Run(problem, method, stop)
+    solution = run.linear(problem.hypothesis) if problem.hypothesis else run.free(presolve)
     if solution.status != "optimal":
         ended = (
             f'The {solution.solver} solver ended with status "{solution.status}". The scores are '
@@ -122,6 +135,7 @@ class _Run:
         self.lower_bound = 0.0 if problem.loss_function.least_at_target else -np.inf
         self.prices = np.zeros(len(problem.limits))
         self.status, self.loss_unit = "optimal", 1.0
+        self.printed: AsPrinted | None = None
         self.history: list[tuple[int, float, float, float, int]] = []
 
     def linear(self, hypothesis: Linear) -> Solution:
@@ -132,11 +146,13 @@ class _Run:
         scores = hypothesis.X @ coef + intercept
         return self._judged(scores.clip(*finite_range(self.problem)), frozen(coef), intercept)
 
-    def free(self) -> Solution:
+    def free(self, merge: bool | None) -> Solution:
         """Solve on merged points, lift to everyone, and refine if the gap is too wide."""
         problem, presolve, y, tol = self.problem, self.presolve, self.problem.targets, self.stop.tol
-        bins = int(4 / tol**0.5) if self.method.coarsens and len(y) > _WORTH_COARSENING else 0
-        points = presolve.points(bins)
+        coarsens = self.method.coarsens if merge is None else merge
+        bins = int(4 / tol**0.5) if coarsens and len(y) > _WORTH_COARSENING else 0
+        merges = self.method.guest is None if merge is None else merge
+        points = presolve.points(bins) if merges else presolve.everyone()
         if self.method.backend:
             points.problem.check_listing()
         if problem.loss_function.least_at_target and self._targets_will_do(points):
@@ -191,7 +207,9 @@ class _Run:
             lifted = everyone.lift(whole.scores(restored), y)
         return _within_limits(problem, lifted)
 
-    def _solve(self, program: ScoreProgram, points: Points, tol: float) -> Result:
+    def _solve(
+        self, program: ScoreProgram, points: Points, tol: float, earlier: Result | None = None
+    ) -> Result:
         """Run the solver on what is left of the limits, and take in its bound and history."""
         spent, stop, rows = perf_counter() - self.began, self.stop, len(self.prices)
         result = self.method.run(
@@ -202,7 +220,11 @@ class _Run:
                 max_iter=stop.max_iter and max(stop.max_iter - self.iterations, 0),
                 time_limit=stop.time_limit and max(stop.time_limit - spent, 1e-9),
             ),
+            Seat(self.problem, points),
+            earlier,
         )
+        if result.printed:
+            self.printed = AsPrinted.of(result.printed, self.problem, program, points)
         if cut := result.refutation:
             excess = program.least(cut.slope) - cut.offset
             raise judge.infeasible(
@@ -220,9 +242,9 @@ class _Run:
             for k, seconds, loss, bound in result.history
         ]
         self.iterations, self.status = self.history[-1][0], result.status
-        if self.method.fallback and result.status in ("inaccurate", "failed"):
-            self.method = self.method.fallback
-            return self._solve(program, points, tol)
+        if result.status in ("inaccurate", "failed") and (method := self.method.successor(program)):
+            self.method = method
+            return self._solve(program, points, tol, result)
         return result
 
     def _proven(self, loss: float) -> bool:
@@ -269,6 +291,7 @@ class _Run:
             coef=coef,
             intercept=intercept,
             problem=problem,
+            as_printed=self.printed,
         )
 
 

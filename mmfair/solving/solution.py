@@ -7,6 +7,7 @@ import pandas as pd
 
 from mmfair.core.checks import Vector
 from mmfair.model.problem import Problem
+from mmfair.solving.first_order import AsPrinted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +40,8 @@ class Solution:
     coef, intercept
         For a `Linear` hypothesis, and otherwise None.
     problem : Problem
+    as_printed : AsPrinted or None
+        For Algorithm 3.1: its raw average, and the paper's constants and bound.
     """
 
     scores: Vector
@@ -55,6 +58,16 @@ class Solution:
     coef: Vector | None
     intercept: float | None
     problem: Problem
+    as_printed: AsPrinted | None = None
+
+    @property
+    def iterations(self) -> int:
+        return int(self.history["iteration"].iloc[-1])
+
+    @property
+    def points(self) -> int:
+        """The size of the last problem that the solver was given, or 0 if none was needed."""
+        return int(self.history["points"].iloc[-2]) if len(self.history) > 1 else 0
 
     @property
     def gap(self) -> float:
@@ -99,6 +112,12 @@ class Solution:
             "mean move": f"{moves.mean():.4g}",
             "largest move": f"{moves.max():.4g}",
         }
+        if raw := self.as_printed:
+            figures["loss as printed"] = f"{raw.loss:.6g}"
+            figures["M, G"] = f"{raw.M:.3g}, {raw.G:.3g}"
+            figures["the paper's bound"] = (
+                f"{raw.excess_bound:.3g} after {raw.steps_needed:.2g} steps"
+            )
         return pd.Series(figures, name="Solution")
 
     def __repr__(self) -> str:

@@ -1,8 +1,10 @@
 """The one place that calls cvxpy's ``solve``."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from functools import cache
+from typing import Any, Literal
 
 import cvxpy as cp
 
@@ -35,12 +37,15 @@ BACKENDS = {
     ),
     "HIGHS": _Backend(
         "highspy",
-        "linear",
+        "quadratic",
         ("primal_feasibility_tolerance", "dual_feasibility_tolerance"),
-        ("simplex_iteration_limit", "ipm_iteration_limit"),
+        ("simplex_iteration_limit", "ipm_iteration_limit", "qp_iteration_limit"),
         ("time_limit",),
     ),
+    "OSQP": _Backend("osqp", "quadratic", ("eps_abs", "eps_rel"), ("max_iter",), ("time_limit",)),
+    "PIQP": _Backend("piqp", "quadratic", ("eps_abs", "eps_rel"), ("max_iter",), ()),
 }
+_OTHER = _Backend("", "semidefinite", (), (), ())  # it runs on its defaults, if cvxpy lets it
 
 
 class BackendError(ValueError):
@@ -59,21 +64,26 @@ class ConicRun:
 
 def choose_backend(backend: str, cone: Cone) -> str:
     """Return the backend's name as cvxpy spells it, or say why it cannot be used."""
-    name = str(backend).upper()
-    able = [b for b in BACKENDS if _CONES.index(BACKENDS[b].cone) >= _CONES.index(cone)]
-    installed = cp.installed_solvers()
-    usable = [b for b in able if b in installed]
+    name, installed = str(backend).upper(), _installed()
+    usable = [
+        b for b in installed if _CONES.index(BACKENDS.get(b, _OTHER).cone) >= _CONES.index(cone)
+    ]
     if name in usable:
         return name
-    if name not in BACKENDS:
-        reason = "is not supported"
-    elif name in able:
-        reason = f"is not installed (pip install {BACKENDS[name].package})"
+    if name not in installed:
+        how = f" (pip install {BACKENDS[name].package})" if name in BACKENDS else ""
+        reason = f"is not installed{how}"
     elif cone == "semidefinite":
         reason = "has no PSD cone"
     else:
-        reason = "takes only linear programs, and this one is not"
-    raise BackendError(f'backend "{backend}" {reason}. Use one of: {", ".join(usable)}.')
+        reason = "takes only linear and quadratic programs, and this one may be neither"
+    known = ", ".join(b for b in usable if b in BACKENDS)
+    raise BackendError(f'backend "{backend}" {reason}. Use one of: {known}.')
+
+
+@cache
+def _installed() -> list[str]:
+    return list(cp.installed_solvers())
 
 
 def solve_conic(
@@ -83,21 +93,33 @@ def solve_conic(
     accuracy: float,
     max_iter: int | None = None,
     time_limit: float | None = None,
+    options: Mapping[str, Any] | None = None,
 ) -> ConicRun:
     """Solve ``problem`` in place, on a backend returned by `choose_backend`.
 
     cvxpy's warning about accuracy becomes the status, for the caller to check and report.
-    ECOS has no time limit, so it runs to its end.
+    A backend with no time limit runs to its end. ``options`` overrule the other settings.
     """
-    spec = BACKENDS[backend]
+    spec = BACKENDS.get(backend, _OTHER)
+    if spec is _OTHER:
+        try:
+            problem.get_problem_data(backend)  # cvxpy keeps it for the solve
+        except cp.SolverError as error:
+            raise BackendError(f'backend "{backend}" cannot take this program: {error}') from None
     settings = ((spec.accuracy, accuracy), (spec.max_iter, max_iter), (spec.time_limit, time_limit))
-    options = {key: value for keys, value in settings for key in keys if value is not None}
+    ours = {key: value for keys, value in settings for key in keys if value is not None}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Solution may be inaccurate")
         try:
-            problem.solve(solver=backend, **options)
+            problem.solve(solver=backend, **{**ours, **(options or {})})
         except cp.SolverError:
             return ConicRun("failed", 0, 0.0)
+        except (TypeError, ValueError, AttributeError) as error:
+            if not options:
+                raise
+            raise ValueError(
+                f'backend "{backend}" refused the options {options}: {error}'
+            ) from error
     iterations = int(problem.solver_stats.num_iters or 0)
     seconds = float(problem.solver_stats.solve_time or 0.0)
     if problem.status == cp.OPTIMAL:

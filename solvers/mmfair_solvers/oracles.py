@@ -151,6 +151,8 @@ class Stop:
     max_iter: int | None = None
     time_limit: float | None = None
     progress: bool = False
+    patience: int | None = None
+    """Give up as "inaccurate" when this many steps in a row have not halved the gap."""
 
     def proven(self, loss: float, lower_bound: float) -> bool:
         return loss - lower_bound <= self.tol * abs(loss) + self.rounding < np.inf
@@ -165,6 +167,15 @@ class Record(NamedTuple):
     lower_bound: float
 
 
+class Printed(NamedTuple):
+    """Algorithm 3.1's own answer, before any restoring, and the constants that it ran with."""
+
+    average: Vector
+    M: float
+    G: float
+    tau: float
+
+
 @dataclass(frozen=True)
 class Result:
     """A feasible point, a proven bound, and the way there."""
@@ -177,3 +188,4 @@ class Result:
     refutation: Cut | None = None
     """In place of a point: a cut that nothing in the domain meets."""
     setup_seconds: float = 0.0
+    printed: Printed | None = None

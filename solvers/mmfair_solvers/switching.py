@@ -5,12 +5,13 @@ average of the feasible iterates, and the constraint steps, summed, are a cut th
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from mmfair_solvers.interior import find_interior, step_near
-from mmfair_solvers.oracles import Cut, FirstOrderOracle, Program, Result, Vector
+from mmfair_solvers.oracles import Cut, FirstOrderOracle, Printed, Program, Result, Vector
 from mmfair_solvers.tracker import Tracker
 
 _ROUNDING = 1e-14
@@ -73,7 +74,8 @@ def switching_as_printed(
             due = 2 * k if sampled else k + 10 + k // 10
             review(x)
     review(x)
-    return tracker.result()
+    printed = Printed(total / count if count else x, oracle.M, oracle.G, tau)
+    return replace(tracker.result(), printed=printed)
 
 
 class _Averages:

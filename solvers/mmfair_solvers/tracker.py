@@ -79,10 +79,16 @@ class Tracker:
     def steps(self, label: str) -> Iterator[int]:
         """Count from 1 until the gap is proven, the program is refuted, or a limit is reached."""
         shown, before = "{desc}: step {n:,}{postfix} [{elapsed}]", self.iteration
+        gap, since = np.inf, self.iteration
         with tqdm(desc=label, bar_format=shown, leave=False, disable=not self.stop.progress) as bar:
             while self.iteration < self.max_iter and not self.proven and self.refutation is None:
                 if self.out_of_time:
                     self.status = "time_limit"
+                    return
+                if self.x is None or self.gap <= gap / 2:
+                    gap, since = self.gap if self.x is not None else np.inf, self.iteration
+                if self.stop.patience and self.iteration - since >= self.stop.patience:
+                    self.status = "inaccurate"
                     return
                 self.iteration += 1
                 yield self.iteration - before

@@ -44,7 +44,7 @@ def test_odd_ones_categories_and_raters_from_the_sheet_to_the_report(run, people
     assert '2 of them said "same"' in said
     metric = mf.load("metric.json")
     assert metric.raters_["flagged"].to_dict() == {"ann": False, "bo": False, "cy": True}
-    trio = pd.DataFrame({"income": 0, "job": ["nurse", "cook", "clerk"], "owns": "True"})
+    trio = pd.DataFrame({"income": 0, "job": ["nurse", "cook", "clerk"], "owns": "TRUE"})
     nurse, cook, clerk = metric.transform(trio)
     assert np.linalg.norm(nurse - cook) == pytest.approx(2, abs=0.4)
     assert np.linalg.norm(clerk - cook) < 0.4

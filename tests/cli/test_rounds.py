@@ -73,3 +73,14 @@ def test_a_sheet_that_version_1_wrote_is_still_read(run, people):
     )
     then = pd.read_csv(sheet.with_name("v1-sheet-audit.csv"))
     pd.testing.assert_frame_equal(pd.read_csv("now.csv")[then.columns], then, rtol=1e-7)
+
+
+def test_slips_between_rounds_are_caught(run, people):
+    run(f"ask pairs {SETS} --show income --budget 10 --seed 0 --max-distance 0.5 --out round1.csv")
+    fill_in(Path("round1.csv"), (1, 5))
+    Path("answers/same.csv").write_bytes(Path("answers/round1.csv").read_bytes())
+    Path("round2-ann.xlsx").touch()
+    said = run(f"{AUDIT} --rating-scale 1 5", 3)
+    assert "planned with --max-distance 0.5" in said
+    assert "same.csv is a copy of" in said
+    assert "--out round3.xlsx" in said

@@ -152,9 +152,9 @@ def test_apply_names_what_is_wrong(run, case, people):
 
 
 def test_compare_lists_each_solver_or_why_it_refused(run, case):
-    printed = run(f"compare people.csv {case} --solvers cutting-plane,cvxpy-highs --plot race.png")
+    printed = run(f"compare people.csv {case} --solvers cutting-plane,cvxpy-scipy --plot race.png")
     assert "cutting-plane optimal" in printed
-    assert "cvxpy-highs refused: " in printed
+    assert "cvxpy-scipy refused: " in printed
     assert Path("race.png").read_bytes().startswith(b"\x89PNG")
 
 

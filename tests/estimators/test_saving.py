@@ -34,7 +34,7 @@ def fit(kind):
         return metric
     rule, similarity = (
         mf.Counterparts(["history"], metric=metric),
-        mf.Metric(metric, lipschitz=(0.01, 0.02)),
+        mf.Metric(metric, lipschitz=(0.15, 0.2)),
     )
     return mf.MultifairRepair(rule, similarity, max_down=0).fit(PEOPLE)
 

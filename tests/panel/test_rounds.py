@@ -62,13 +62,12 @@ def test_bounds_hold_at_every_look_of_aimed_rounds():
 
 def test_the_best_bound_so_far_is_kept_in_whatever_order_sheets_are_stacked():
     first = mf.plan_ratings(SETS, 300, 0).assign(distance=0.3)
-    second = mf.plan_ratings(SETS, 100, 0, ratings=first).assign(distance=0.0)
+    second = mf.plan_ratings(SETS, 100, 0, ratings=first).assign(distance=0.24)
     before = mf.Distances.from_ratings(SETS, first)
     after = mf.Distances.from_ratings(
         SETS, pd.concat([second, first]).sample(frac=1, random_state=0)
     )
-    assert np.all(np.maximum(after.lower, after.upper) >= before.lower - 1e-9)
-    assert after.lower[0] == pytest.approx(before.lower[0])
+    assert np.all(after.lower >= before.lower - 1e-9)
     assert set(zip(second["left"], second["right"], strict=True)) != set(
         zip(first["left"][:100], first["right"][:100], strict=True)
     )
@@ -164,3 +163,16 @@ def test_a_pass_that_one_rater_makes_says_so(panel):
     assert found.without_raters().query("rests_on")["verdict"].to_dict() == {"di": "fail"}
     assert 'rests on the rater "di"' in str(found)
     assert any("rests on" in str(warning.message) for warning in caught) == (len(panel) > 2)
+
+
+def test_rounds_that_disagree_are_pooled_with_a_warning():
+    first = mf.plan_ratings(SETS, 300, 0).assign(distance=0.2)
+    later = mf.plan_ratings(SETS, 3000, 0, ratings=first).assign(distance=0.02)
+    assert audited(first).passed
+    with pytest.warns(UserWarning, match="The rounds disagree"):
+        assert audited(pd.concat([first, later])).verdict == "fail"
+
+
+def test_two_sheets_from_one_seed_are_not_independent():
+    with pytest.warns(UserWarning, match="same seed"):
+        audited(pd.concat([rate(mf.plan_ratings(SETS, budget, 1)) for budget in (40, 50)]))

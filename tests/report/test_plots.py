@@ -59,7 +59,7 @@ def test_moves_are_signed_and_the_unmoved_group_comes_last(repair):
 def test_a_race_shows_each_solver_that_gave_fair_scores(repair):
     custom = {"_flat $x^$": lambda problem: [0.5] * 4, "lazy": lambda problem: problem.targets}
     race = mf.compare_solvers(
-        repair.problem, solvers=["cutting-plane", "cvxpy-highs"], custom=custom, tol=1e-6
+        repair.problem, solvers=["cutting-plane", "cvxpy-scipy"], custom=custom, tol=1e-6
     )
     ax = plot_convergence(race)
     ax.figure.savefig(io.BytesIO())

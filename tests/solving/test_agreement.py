@@ -17,7 +17,7 @@ SOLVERS = {
     "switching": {"solver": "switching", "tol": 1e-2},
     "cutting-plane": {"solver": "cutting-plane", "tol": 1e-3},
 }
-RUNS = [(s, loss) for s in SOLVERS for loss in brute.LOSSES if (s, loss) != ("highs", "squared")]
+RUNS = [(s, loss) for s in SOLVERS for loss in brute.LOSSES]
 
 
 def options_for(name, loss):

@@ -200,8 +200,9 @@ def test_auto_says_what_it_picked():
     ("problem", "options", "message"),
     [
         (brute.column_problem(2000)[0], {"solver": "cvxpy"}, '125,000.*"cutting-plane"'),
-        (brute.pair_problem(), {"backend": "HIGHS"}, "only linear programs.*CLARABEL"),
-        (brute.pair_problem(), {"backend": "MOSEK"}, "not supported.*CLARABEL"),
+        (brute.pair_problem(loss="log"), {"backend": "HIGHS"}, "only linear and quad.*CLARABEL"),
+        (brute.pair_problem(), {"backend": "SCIPY"}, "cannot take this program"),
+        (brute.pair_problem(), {"backend": "MOSEK"}, "not installed.*CLARABEL"),
         (brute.pair_problem(tau=0), {"variant": "paper"}, "tau"),
         (brute.pair_problem(), {"variant": "stochastic"}, "Linear"),
     ],

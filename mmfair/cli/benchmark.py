@@ -1,0 +1,84 @@
+"""``mmfair benchmark``: solvers over the suite, or over saved problems."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+import mmfair as mf
+from mmfair.cli import options
+from mmfair.cli.printing import BadInput, counted, explain, legend, say, show
+from mmfair.cli.writing import write_plot, write_sheet
+
+
+@click.command(cls=options.Command)
+@click.argument("problems", type=options.INPUT, nargs=-1)
+@options.names("--sizes", "The suite's numbers of people.  [default: 20,100,2000]")
+@options.names("--losses", "The suite's losses.  [default: squared,absolute,hinge]")
+@click.option("--seeds", type=click.IntRange(1), metavar="N", default=1, help="Of each problem.")
+@options.race
+@click.option("--repeats", type=click.IntRange(1), metavar="N", default=1, help="Of each race.")
+@click.option("--out", type=options.OUTPUT, help="Write every run, as .csv or .xlsx.")
+@click.option(
+    "--plot",
+    type=options.File(".png", ".svg", ".pdf", written=True),
+    help="Draw the performance profile.",
+)
+def benchmark(
+    problems: tuple[Path, ...],
+    sizes: list[str],
+    losses: list[str],
+    seeds: int,
+    solvers: list[str],
+    tol: float,
+    time_limit: float,
+    no_presolve: bool,
+    repeats: int,
+    out: Path | None,
+    plot: Path | None,
+) -> None:
+    """Race the solvers on a suite of simulated problems.
+
+    Or on PROBLEMS, saved by compare --save-problem.
+    """
+    if problems and (sizes or losses or seeds > 1):
+        raise click.UsageError(
+            "--sizes, --losses and --seeds are for the suite, not saved problems."
+        )
+    if not all(size.isdecimal() for size in sizes):
+        raise click.UsageError("--sizes takes whole numbers, such as 50,200.")
+    suite = {str(path): mf.load(path) for path in problems}
+    for name in (name for name, loaded in suite.items() if not isinstance(loaded, mf.Problem)):
+        raise BadInput(f"{name} is not a saved problem. Make one with compare --save-problem.")
+    grades: dict[str, Any] = {"sizes": list(map(int, sizes)), "losses": losses}
+    suite = suite or mf.datasets.instances(seeds=seeds, **{k: v for k, v in grades.items() if v})
+    say(
+        f"Racing on {counted(len(suite), 'problem')}, for up to {time_limit:g} s a solve...",
+        err=True,
+    )
+    runs = mf.benchmark(
+        suite,
+        solvers=solvers or None,
+        tol=tol,
+        time_limit=time_limit,
+        repeats=repeats,
+        presolve=not no_presolve,
+        progress=sys.stderr.isatty(),
+    )
+    titles = ["solved", "refused", "seconds", "relative", "iterations"]
+    formats = dict(zip(titles, [".0%", ".0%", ".3f", ".1f", ",.0f"], strict=True))
+    show(runs.summary().set_axis(titles, axis=1), formats)
+    legend(
+        {
+            "solved": f"proven within {100 * tol:g}% and in time, in every repeat",
+            "seconds": "the geometric mean, shifted by 0.01, with the limit for any not solved",
+            "iterations": "the median",
+        }
+    )
+    explain("Versions: " + ", ".join(f"{name} {own}" for name, own in runs.versions.items()) + ".")
+    if out:
+        write_sheet(out, runs.to_frame())
+        say(f"Wrote {out}.")
+    if plot:
+        write_plot(plot, mf.report.plot_profile, runs)

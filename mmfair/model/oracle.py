@@ -1,0 +1,75 @@
+"""A problem as a first-order method sees it."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import lsq_linear
+
+from mmfair.comparisons.family import Tangent
+from mmfair.core.checks import Matrix, Vector, as_distances, as_vector
+from mmfair.model.side import Moves
+
+if TYPE_CHECKING:
+    from mmfair.model.problem import Problem
+
+
+class Oracle:
+    """Minimise ``loss(f)`` subject to ``excess(f) <= 0``, over the image of ``project``."""
+
+    def __init__(self, problem: "Problem") -> None:
+        self.problem = problem
+        self._last: tuple[Vector, Tangent] | None = None
+
+    def loss(self, f: ArrayLike) -> float:
+        """The weighted mean loss."""
+        return self.problem.mean_loss(self._scores(f))
+
+    def loss_subgradient(self, f: ArrayLike) -> Vector:
+        """Of the mean, so each person's entry carries their share, ``problem.shares``."""
+        problem = self.problem
+        return problem.shares * problem.loss_function.subgradient(self._scores(f), problem.targets)
+
+    def excess(self, f: ArrayLike) -> Vector:
+        """Each row's value less its limit, in the order of `Solution.prices`."""
+        return self._tangent(f).values - self.problem.limits
+
+    def subgradient(self, f: ArrayLike, weights: ArrayLike) -> Vector:
+        """Of ``weights @ excess(f)``, for weights of 0 or more."""
+        return self._tangent(f).slope(as_distances(weights, "weights", len(self.problem.limits)))
+
+    def project(self, f: ArrayLike) -> Vector:
+        """The nearest scores within the bounds and any limits on moves, or of a `Linear` model."""
+        problem, scores = self.problem, self._scores(f)
+        if problem.hypothesis is None:
+            for term in problem.terms:
+                if isinstance(term, Moves):
+                    scores = np.clip(scores, term.ends.get(-1), term.ends.get(1))
+            return scores.clip(*problem.bounds)
+        Q, R, box = self._features
+        if not len(box):
+            return np.full(len(scores), scores.mean())
+        coef = lsq_linear(R, Q.T @ (scores - scores.mean()), (-box, box), "bvls", tol=1e-14).x
+        return scores.mean() + Q @ (R @ coef)
+
+    @cached_property
+    def _features(self) -> tuple[Matrix, Matrix, Vector]:
+        """The centred and scaled features as Q R, and the limits on their coefficients."""
+        assert self.problem.hypothesis is not None
+        X = self.problem.hypothesis.X
+        box = self.problem.hypothesis.box(self.problem.bounds) * X.std(axis=0)
+        X = X[:, box > 0]
+        Q, R = np.linalg.qr((X - X.mean(axis=0)) / X.std(axis=0))
+        return Q, R, box[box > 0]
+
+    def _scores(self, f: ArrayLike) -> Vector:
+        return as_vector(f, "f", len(self.problem.targets))
+
+    def _tangent(self, f: ArrayLike) -> Tangent:
+        """A step asks for the excess and then a subgradient, and both come from one sort."""
+        scores = self._scores(f)
+        if self._last is None or not np.array_equal(self._last[0], scores):
+            scores = scores.copy()
+            self._last = scores, self.problem.tangent(scores)
+        return self._last[1]
