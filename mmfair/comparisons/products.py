@@ -137,9 +137,14 @@ class GroupProducts:
         layout = self.layout
         i, j = layout.cell[left], layout.cell[right]
         L = layout.members.take(i, axis=1) & (layout.stratum[i] == layout.stratum[j])
-        L, R = sparse.csr_array(L, dtype=float), sparse.csr_array(layout.members.take(j, axis=1))
-        A, B = self.first, self.second
-        return sparse.csr_array(L[A].multiply(R[B]) + L[B].multiply(R[A]))
+        R, parts = layout.members.take(j, axis=1), []
+        for one, other in (L, R), (R, L):  # look up only the pairs that have someone in `first`
+            near = sparse.csr_array(one, dtype=np.int8)[self.first]
+            starts = np.repeat(self.second * len(left), np.diff(near.indptr))
+            near.data = other.ravel().take(starts + near.indices).astype(np.int8)
+            near.eliminate_zeros()
+            parts.append(near)
+        return sparse.csr_array(parts[0] + parts[1], dtype=float)
 
     def multiplicity_range(self) -> Matrix:
         shared = self.layout.overlaps(self.first, self.second) > 1

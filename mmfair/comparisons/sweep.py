@@ -48,6 +48,16 @@ class Layout:
         return np.array([by_stratum @ group for group in self.members])
 
     @cached_property
+    def strata(self) -> Indices:
+        """Of each person, in as few bytes as will do: small integers sort in O(n)."""
+        return self.stratum.astype(np.min_scalar_type(self.stratum.max()))[self.cell]
+
+    @cached_property
+    def by_cell(self) -> Mask:
+        """``members``, laid out so that looking up one cell touches the memory once."""
+        return np.ascontiguousarray(self.members.T)
+
+    @cached_property
     def running_totals(self) -> Matrix:
         return np.cumsum(self.totals, axis=1)
 
@@ -95,9 +105,8 @@ class Sweep:
     ) -> None:
         self.layout, self.first, self.second, self.scale = layout, first, second, scale
         self.order = _argsort(scores)
-        if (strata := layout.totals.shape[1]) > 1:
-            small = layout.stratum.astype(np.min_scalar_type(strata))  # small integers sort in O(n)
-            self.order = self.order[np.argsort(small[layout.cell[self.order]], kind="stable")]
+        if layout.totals.shape[1] > 1:
+            self.order = self.order[np.argsort(layout.strata[self.order], kind="stable")]
         self._kept = list(self._count()) if len(scores) * len(layout.members) <= _KEPT else None
 
         ordered = scores[self.order]
@@ -117,11 +126,11 @@ class Sweep:
             span = slice(start, start + width)
             people = self.order[span]
             cell = layout.cell[people]
-            own = layout.members.take(cell, axis=1).astype(float)
+            own = layout.by_cell.take(cell, axis=0).T.astype(float, order="C")
             if layout.counts is not None:
                 own *= layout.counts[people]
             running = np.cumsum(own, axis=1)
-            stratum = layout.stratum[cell]
+            stratum = layout.strata[people]
             if stratum[0] == stratum[-1]:
                 stratum = stratum[:1]
             above = (layout.running_totals.take(stratum, axis=1) - seen[:, None]) - running

@@ -60,9 +60,13 @@ class Linear:
 
     def spreads(self, weights: Vector | None = None) -> Vector:
         """Each feature's standard deviation, and 1 for a constant one."""
-        centred = self.X - np.average(self.X, axis=0, weights=weights)
-        variance = np.average(centred**2, axis=0, weights=weights)
-        return np.where(np.ptp(self.X, axis=0) > 0, np.sqrt(variance), 1.0)
+        shares = (
+            np.full(len(self.X), 1 / len(self.X)) if weights is None else weights / weights.sum()
+        )
+        centred = self.X - self.X[0]  # so that a constant's spread is exactly 0
+        centred -= shares @ centred
+        variance = shares @ np.square(centred, out=centred)
+        return np.where(variance > 0, np.sqrt(variance), 1.0)
 
     def box(self, bounds: Bounds) -> Vector:
         if self.max_coef is None:

@@ -53,7 +53,7 @@ class CoefficientProgram(ScoreProgram):
         self.box = np.minimum(self.true_box, np.r_[_WIDEST_BOX * len(box), 0 * box + _WIDEST_BOX])
         self.reach = max(finite[0], -2 * swing), min(finite[1], 2 * swing)
         weighted = self.Z * np.sqrt(self.masses)[:, None]
-        _, singular, Vt = np.linalg.svd(np.linalg.qr(weighted, mode="r"))
+        _, singular, Vt = np.linalg.svd(_triangle(weighted))
         singular = np.maximum(np.pad(singular, (0, len(Vt) - len(singular))), 1e-6)
         self._spanned = singular > 1e-6
         self.R, self.R_inverse = singular[:, None] * Vt, Vt.T / singular
@@ -157,6 +157,13 @@ class CoefficientProgram(ScoreProgram):
             inside = bool((self.project(self.start) == self.start).all())
             cut = cut.scaled(best_multiple(self.start, cut)) if inside else cut
             u = self.loss.subgradient(self.scores(self.project(self.start - cut.slope)), y)
+        elif (
+            not cut.prices.any()
+            and len(y) > _MOST_FOR_LP
+            and self.fair
+            and np.any(self.linearize(self.project(self.start)).excess > 0)
+        ):
+            return self._floor, cut.prices  # the unconstrained optimum is dear, and would not do
         elif is_kinked(self.loss) and len(y) <= _MOST_FOR_LP:
             u = self._best_slopes(cut.slope @ self.R)
         else:
@@ -211,6 +218,12 @@ class CoefficientProgram(ScoreProgram):
                 options={"maxiter": 300, "maxcor": 50, "ftol": 0, "gtol": 1e-10},
             ).x
         return envelope(self._theta, step)[2]
+
+
+def _triangle(A: Matrix) -> Matrix:
+    """R of the QR factorisation, by blocks of rows that stay in the processor's cache."""
+    blocks = np.array_split(A, 1 + len(A) // max(2_000, 20 * A.shape[1]))
+    return np.linalg.qr(np.vstack([np.linalg.qr(block, mode="r") for block in blocks]), mode="r")
 
 
 def _confine(problem: Problem, finite: tuple[float, float]) -> Problem:

@@ -8,7 +8,7 @@ from mmfair.core.checks import Vector
 from mmfair.model.problem import Problem
 from mmfair.solving.coefficient_program import CoefficientProgram
 from mmfair.solving.presolve import Points
-from mmfair.solving.program import Linearization, ScoreProgram
+from mmfair.solving.program import ScoreProgram
 from mmfair_solvers.oracles import Printed
 
 _PAIRS_A_SET = 1_000
@@ -62,18 +62,14 @@ class BatchOracle:
         gamma = np.min(sizes[sizes > 0], initial=people**2) / people**2
         self.M = float(np.sqrt(min(4 / min(gamma, 1), 4 * people)))
         self.G = program.lipschitz or 1.0
-        self._last: Linearization | None = None
-
-    def _at(self, x: Vector) -> Linearization:
-        if self._last is None or self._last.x is not x:
-            self._last = self.program.linearize(x)
-        return self._last
 
     def excess(self, x: Vector) -> Vector:
-        return self._at(x).excess
+        return self.program.linearize(x).excess
 
     def constraint_subgradient(self, x: Vector, row: int) -> Vector:
-        return self._at(x).cut(1.0 * (np.arange(len(self.program.limits)) == row)).slope
+        return (
+            self.program.linearize(x).cut(1.0 * (np.arange(len(self.program.limits)) == row)).slope
+        )
 
     def objective_subgradient(self, x: Vector) -> Vector:
         return self.program.subgradient(x)

@@ -19,7 +19,7 @@ from mmfair.model.side import Moves
 from mmfair.solving.program import ScoreProgram, best_multiple
 from mmfair.solving.restoring import Links, shrink
 from mmfair.solving.separable import bisect, original, prox, respond
-from mmfair.solving.shortcuts import OfFairness, OfMoves
+from mmfair.solving.shortcuts import OfFairness, OfMoves, OfSets
 from mmfair_solvers.cutting_plane import cutting_planes
 from mmfair_solvers.oracles import Cut, Domain, Result
 from mmfair_solvers.tracker import Tracker
@@ -117,7 +117,11 @@ class FreeProgram(ScoreProgram):
 
     def shrunk(self, x: Vector) -> Vector:
         assert self.fair is not None
-        return self.nearest(shrink(self.problem, self.fair, self.links, self.ideal, self.scores(x)))
+        of_sets = all(isinstance(own, OfSets) for own in self.fair)
+        gaps = self.linearize(x).tangent.values if of_sets else None
+        return self.nearest(
+            shrink(self.problem, self.fair, self.links, self.ideal, self.scores(x), gaps)
+        )
 
     def constant(self) -> Vector:
         level = np.clip(self.problem.shares @ self.ideal, self.ends[-1].max(), self.ends[1].min())

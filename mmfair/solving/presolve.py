@@ -19,7 +19,7 @@ from mmfair.model.constraints import FEASIBILITY, tolerance
 from mmfair.model.hypotheses import Linear
 from mmfair.model.problem import Problem
 from mmfair.solving.restoring import Links
-from mmfair.solving.separable import in_units
+from mmfair.solving.separable import in_units, is_kinked
 from mmfair.solving.shortcuts import Reduction, shortcuts
 
 _GRID = 2**16
@@ -125,7 +125,7 @@ class Presolve:
         else:
             point = np.unique(key, return_inverse=True)[1]
         counts = np.bincount(point).astype(float)
-        if bins and len(counts) > len(y) / 2:
+        if bins and len(counts) > len(y) / (4 if is_kinked(self.problem.loss_function) else 2):
             return self.points(None)
         person = representatives(point)
         drift = np.bincount(point, y - y[person][point]) / counts  # exactly 0 for equal targets

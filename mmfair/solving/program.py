@@ -36,6 +36,7 @@ class ScoreProgram(ABC):
         self.known = shortcuts(problem.terms, problem.targets)
         self.fair = fairness_only(self.known)
         self.needs_interior = self.fair is None
+        self._last: tuple[Vector, Tangent] | None = None
 
     @property
     @abstractmethod
@@ -121,7 +122,10 @@ class ScoreProgram(ABC):
         return self.pull_back(self.problem.shares * slopes)
 
     def linearize(self, x: Vector) -> "Linearization":
-        return Linearization(self, x, self.problem.tangent(self.scores(x)), self.limits)
+        """Restoring a point and cutting it off need the same gaps, so the last ones are kept."""
+        if self._last is None or not np.array_equal(self._last[0], x):
+            self._last = x.copy(), self.problem.tangent(self.scores(x))
+        return Linearization(self, x, self._last[1], self.limits)
 
     @cached_property
     def lipschitz(self) -> float:

@@ -9,7 +9,7 @@ from mmfair.comparisons.labels import join
 from mmfair.core.checks import Indices, Vector
 from mmfair.model.constraints import FEASIBILITY
 from mmfair.model.problem import Problem
-from mmfair.solving.shortcuts import OfFairness, Shortcuts
+from mmfair.solving.shortcuts import OfFairness, Shortcuts, least_ratio
 
 
 @dataclass(frozen=True)
@@ -53,22 +53,34 @@ def means_within(labels: Indices, values: Vector, shares: Vector) -> Vector:
 
 def headroom(fair: Sequence[OfFairness], scores: Vector) -> float:
     """Limits are raised to a floor, or a rounding error on a limit of 0 would flatten everyone."""
-    floor = FEASIBILITY / 2 * float(np.ptp(fair[0].y))
-    return min(own.headroom(scores, floor) for own in fair)
+    return min(own.headroom(scores, _floor(fair)) for own in fair)
+
+
+def _floor(fair: Sequence[OfFairness]) -> float:
+    return FEASIBILITY / 2 * float(np.ptp(fair[0].y))
 
 
 def shrink(
-    problem: Problem, fair: Sequence[OfFairness], links: Links, ideal: Vector, scores: Vector
+    problem: Problem,
+    fair: Sequence[OfFairness],
+    links: Links,
+    ideal: Vector,
+    scores: Vector,
+    gaps: Vector | None = None,
 ) -> Vector:
     """Fair free scores: ``centre + t (scores - centre)``, with ``t`` as large as the limits allow.
 
     Each block has its own centre. Scores with room to spare are stretched if that lowers the loss.
-    ``ideal`` is where each person's own loss is least.
+    ``ideal`` is where each person's own loss is least. If every row is a mean gap, ``gaps`` may
+    hold them for these scores, whose ties must then be equal already.
     """
     hull, weights = (ideal.min(), ideal.max()), masses(problem)  # clipping narrows gaps and losses
     scores = np.where(links.blocks < 0, ideal, np.clip(scores, *hull))
     scores = means_within(links.ties, scores, weights)
-    t = headroom(fair, scores)
+    if gaps is None:
+        t = headroom(fair, scores)
+    else:
+        t = least_ratio(np.maximum(problem.limits, _floor(fair)), gaps)
     if t == np.inf:
         return np.clip(scores, *hull)
     centre = means_within(links.blocks, scores, weights)

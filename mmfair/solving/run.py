@@ -190,7 +190,7 @@ class _Run:
         """Feasible scores for everyone, from feasible ones for the points."""
         problem, presolve, y = self.problem, self.presolve, self.problem.targets
         lifted = points.lift(program.scores(x), y)
-        if fair := fairness_only(presolve.known):
+        if not points.exact and (fair := fairness_only(presolve.known)):
             ideal = y if program.ideal is program.problem.targets else points.lift(program.ideal, y)
             return shrink(problem, fair, presolve.links, ideal.clip(*problem.bounds), lifted)
         if not points.exact:  # the anchor with most room is likeliest to have some left

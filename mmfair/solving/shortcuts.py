@@ -106,6 +106,10 @@ class OfLinear(Shortcuts):
         return np.minimum((self.term.upper - self.term.lower) / 2, 0.1)
 
 
+def least_ratio(limits: Vector, values: Vector) -> float:
+    return float(np.min(limits[values > 0] / values[values > 0], initial=np.inf))
+
+
 class OfFairness(InScoreUnits):
     """Gaps do not change with a shift of the scores, and shrink with them towards a constant."""
 
@@ -122,8 +126,7 @@ class OfFairness(InScoreUnits):
 
     def headroom(self, scores: Vector, floor: float) -> float:
         """The largest ``t`` for which ``t * scores`` meets every limit, raised to ``floor``."""
-        values, limits = self.term.value(scores), np.maximum(self.term.limits, floor)
-        return float(np.min(limits[values > 0] / values[values > 0], initial=np.inf))
+        return least_ratio(np.maximum(self.term.limits, floor), self.term.value(scores))
 
     @property
     def tau(self) -> float:

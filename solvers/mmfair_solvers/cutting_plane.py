@@ -13,6 +13,8 @@ from mmfair_solvers.tracker import Tracker
 ROUNDS = 2_000
 _ADMM_STEPS = 3  # in a round
 _MEMORY = 6  # the average is over about the last sixth of the rounds
+_PLAIN_ROUNDS = 4
+_OUT = 0.3  # of the way from the best feasible point to the iterate
 _LEVEL = 0.5  # of the way from the lower bound to the best loss
 
 
@@ -21,14 +23,17 @@ def cutting_planes(program: SeparableProgram, tracker: Tracker) -> Result:
 
     For a quadratic objective, solving over the cuts is one projection. Any other objective takes
     a few steps of ADMM, which alternates its proximal step with the same projection.
+
+    Iterates zigzag around a solution with many ties. So after the first rounds, cuts are taken
+    part of the way out from the best feasible point: Ben-Ameur and Neto's *in-out* separation.
     """
     pool = find_interior(program, tracker)
-    x = target = program.start
+    x = probe = target = program.start
     step = 1.0 if program.quadratic else 0.3 * tracker.reach / tracker.steepness
     here, polish_at = program.linearize(x), 10
 
     for k in tracker.steps("Cutting planes"):
-        pool.cut_off(here, x, program.room)
+        pool.cut_off(here, probe, program.room)
         if program.quadratic:
             x = pool.project(target)
         else:
@@ -36,7 +41,11 @@ def cutting_planes(program: SeparableProgram, tracker: Tracker) -> Result:
                 multiplier = target - x
                 target = program.prox(x - multiplier, step) + multiplier
                 x = pool.project(target)
-        here = program.linearize(x)
+        probe = x
+        if program.ordered and program.quadratic and k > _PLAIN_ROUNDS and (here.excess > 0).any():
+            assert tracker.x is not None
+            probe = tracker.x + _OUT * (x - tracker.x)
+        here = program.linearize(probe)
 
         cut = pool.combined()
         if program.quadratic or k <= _MEMORY:
@@ -44,7 +53,7 @@ def cutting_planes(program: SeparableProgram, tracker: Tracker) -> Result:
         else:  # ADMM's multipliers swing about, and their recent average proves more
             proof = proof.scaled(1 - _MEMORY / k).plus(cut.scaled(_MEMORY / k / step))
         tracker.certify(proof)
-        tracker.offer(x)
+        tracker.offer(probe)
         if k >= polish_at and not tracker.proven:
             polish_at = k + 5 + k // 3
             if program.ordered:

@@ -1,12 +1,14 @@
 """A feasible point near a stalled iterate, found by freezing the iterate's order."""
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import Bounds, isotonic_regression, minimize
 
 from mmfair_solvers.cuts import row_lengths
 from mmfair_solvers.oracles import SeparableProgram, Vector
 
 _MOST_ENTRIES = 20_000_000  # in the matrix of frozen constraints
+_MANY_ROWS = 150  # with more dense ones, a polish costs as much as a hundred rounds
 
 
 def polish(program: SeparableProgram, x: Vector, target: Vector, prices: Vector) -> Vector:
@@ -24,7 +26,8 @@ def polish(program: SeparableProgram, x: Vector, target: Vector, prices: Vector)
     here = program.linearize(x)
     tightness = np.where(prices > 0, np.inf, here.excess / (program.limits + 1e-14))
     rows = np.argsort(-tightness)[: min(np.sum(tightness > -0.05), _MOST_ENTRIES // len(x))]
-    if len(rows) == 0:
+    dear = len(rows) > _MANY_ROWS and len(rows) * len(x) > _MOST_ENTRIES / 10
+    if len(rows) == 0 or (dear and not sparse.issparse(here.slopes(rows[:1]))):
         return x
     A = here.slopes(rows)
     b = A @ x - here.excess[rows]
