@@ -150,7 +150,7 @@ class Method:
 
 def _patience(program: ScoreProgram) -> int:
     """About as many rounds of cuts as cost a third of the explicit model."""
-    return int(20 + program.problem.listing_cost()[0] / 100)
+    return int(15 + program.problem.listing_cost()[1] / 1_500)
 
 
 def _needs_tangents(program: ScoreProgram, result: Result) -> bool:
