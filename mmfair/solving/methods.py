@@ -11,13 +11,13 @@ from mmfair.core.checks import Seed, check_choice
 from mmfair.core.errors import InputError, UnsupportedProblem
 from mmfair.model.constraints import Own
 from mmfair.model.losses import Kinked, Squared
-from mmfair.model.problem import Problem
+from mmfair.model.problem import PAIRS_A_PERSON, Problem
 from mmfair.solving.coefficient_program import CoefficientProgram
 from mmfair.solving.exact import solve_exactly
 from mmfair.solving.first_order import BatchOracle, SampledOracle
 from mmfair.solving.guests import Guest, Seat, host
 from mmfair.solving.program import ScoreProgram
-from mmfair.solving.separable import finite_range, original
+from mmfair.solving.separable import finite_range, is_kinked, original
 from mmfair.solving.shortcuts import fairness_only, shortcuts
 from mmfair_solvers.conic import BackendError, Cone, choose_backend
 from mmfair_solvers.cutting_plane import ROUNDS
@@ -107,7 +107,8 @@ class Method:
             return None
         if self.solver == "cvxpy":
             return Method("cutting-plane", self.people)
-        if program.problem.listing_cost()[0] > _MOST_PAIRS_AFTER_A_STALL:
+        pairs, weights = program.problem.listing_cost()
+        if pairs > _MOST_PAIRS_AFTER_A_STALL or weights > 30 * _MOST_PAIRS_AFTER_A_STALL:
             return None
         return Method("cvxpy", self.people, "CLARABEL", automatic=True)
 
@@ -116,7 +117,7 @@ class Method:
             ROUNDS if self.solver != "switching" else 50_000 if self.variant == "tuned" else 20_000
         )
         if self.solver == "cutting-plane" and self.successor(program):
-            stop = replace(stop, patience=_patience(program))
+            stop = replace(stop, patience=_patience(program, stop.tol))
         if self.guest is not None:
             steps = sys.maxsize if stop.time_limit else 50_000
             return host(self.guest, seat, program, Tracker(program, stop, steps))
@@ -148,9 +149,16 @@ class Method:
         return switching_as_printed(program, tracker, batch, tau, sampled=False)
 
 
-def _patience(program: ScoreProgram) -> int:
-    """About as many rounds of cuts as cost a third of the explicit model."""
-    return int(15 + program.problem.listing_cost()[1] / 1_500)
+def _patience(program: ScoreProgram, tol: float) -> int:
+    """Rounds to wait for the gap to halve, which are the fewer the cheaper the explicit model is.
+
+    At a kink cutting planes are slow to finish, so a small or sparse model is hardly waited for.
+    """
+    pairs, weights = program.problem.listing_cost()
+    sparse = weights <= PAIRS_A_PERSON * len(program.problem.targets) and tol < 5e-3
+    if is_kinked(program.loss) and (pairs <= 3_000 or sparse):
+        return 1
+    return int((10 if is_kinked(program.loss) else 40) + weights / 3_000)
 
 
 def _needs_tangents(program: ScoreProgram, result: Result) -> bool:

@@ -158,8 +158,9 @@ class _Run:
         if problem.loss_function.least_at_target and self._targets_will_do(points):
             return self._judged(y)
 
-        best, loss = None, np.inf
+        best, loss, chosen = None, np.inf, self.method
         while True:
+            self.method = chosen  # a solver that took over may not suit finer points
             program = FreeProgram(points.problem, points.links)
             if torn := program.torn():
                 raise judge.infeasible(problem, *torn, points.row_units)
