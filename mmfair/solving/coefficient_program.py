@@ -223,7 +223,8 @@ class CoefficientProgram(ScoreProgram):
 def _triangle(A: Matrix) -> Matrix:
     """R of the QR factorisation, by blocks of rows that stay in the processor's cache."""
     blocks = np.array_split(A, 1 + len(A) // max(2_000, 20 * A.shape[1]))
-    return np.linalg.qr(np.vstack([np.linalg.qr(block, mode="r") for block in blocks]), mode="r")
+    stacked = np.vstack([np.linalg.qr(block, mode="r") for block in blocks])
+    return np.asarray(np.linalg.qr(stacked, mode="r"))
 
 
 def _confine(problem: Problem, finite: tuple[float, float]) -> Problem:

@@ -156,7 +156,7 @@ def _patience(program: ScoreProgram, tol: float) -> int:
     """
     pairs, weights = program.problem.listing_cost()
     sparse = weights <= PAIRS_A_PERSON * len(program.problem.targets) and tol < 5e-3
-    if is_kinked(program.loss) and (pairs <= 3_000 or sparse):
+    if is_kinked(program.loss) and (pairs <= 4_000 or sparse):
         return 1
     return int((10 if is_kinked(program.loss) else 40) + weights / 3_000)
 

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, Literal
 
 import cvxpy as cp
@@ -64,7 +63,7 @@ class ConicRun:
 
 def choose_backend(backend: str, cone: Cone) -> str:
     """Return the backend's name as cvxpy spells it, or say why it cannot be used."""
-    name, installed = str(backend).upper(), _installed()
+    name, installed = str(backend).upper(), cp.installed_solvers()
     usable = [
         b for b in installed if _CONES.index(BACKENDS.get(b, _OTHER).cone) >= _CONES.index(cone)
     ]
@@ -79,11 +78,6 @@ def choose_backend(backend: str, cone: Cone) -> str:
         reason = "takes only linear and quadratic programs, and this one may be neither"
     known = ", ".join(b for b in usable if b in BACKENDS)
     raise BackendError(f'backend "{backend}" {reason}. Use one of: {known}.')
-
-
-@cache
-def _installed() -> list[str]:
-    return list(cp.installed_solvers())
 
 
 def solve_conic(

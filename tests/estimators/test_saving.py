@@ -36,7 +36,8 @@ def fit(kind):
         mf.Counterparts(["history"], metric=metric),
         mf.Metric(metric, lipschitz=(0.15, 0.2)),
     )
-    return mf.MultifairRepair(rule, similarity, max_down=0).fit(PEOPLE)
+    with pytest.warns(UserWarning, match="cannot follow"):  # the scores are mostly noise
+        return mf.MultifairRepair(rule, similarity, max_down=0).fit(PEOPLE)
 
 
 def answers(model, people):

@@ -225,3 +225,12 @@ def test_code_is_never_written_to_a_file(tmp_path):
     with pytest.raises(mf.UnsupportedProblem, match="MPS takes"):
         problem.to_mps(tmp_path / "p.mps")
     assert not list(tmp_path.iterdir())
+
+
+def test_auto_changes_solver_when_cutting_planes_stall():
+    (problem,) = mf.datasets.instances(
+        [70], tightness=[0.2], losses=["absolute"], kinds=["products"]
+    ).values()
+    found = mf.solve(problem, tol=1e-6)
+    assert (found.solver, found.status) == ("cvxpy", "optimal")
+    assert found.loss == pytest.approx(problem.to_cvxpy().problem.solve("HIGHS"), rel=1e-5)
