@@ -19,7 +19,7 @@ from scipy import sparse
 from mmfair.core.checks import Indices, Mask, Matrix, Vector
 
 _CHUNK = 50_000  # entries in a (groups, people) table that stays in the processor's cache
-_LARGE = 100_000  # scores
+_LARGE = 100_000  # scores or cells
 _KEPT = 4_000_000  # up to this many entries, the counts are kept for the subgradients
 
 
@@ -52,9 +52,14 @@ class Layout:
         """Of each person, in as few bytes as will do: small integers sort in O(n)."""
         return self.stratum.astype(np.min_scalar_type(self.stratum.max()))[self.cell]
 
+    def groups_of(self, cell: Indices) -> Matrix:
+        """Groups by these cells. Once cells outgrow the cache, each is fetched in one piece."""
+        if len(self.stratum) < _LARGE:
+            return self.members.take(cell, axis=1).astype(float)
+        return self._by_cell.take(cell, axis=0).T.astype(float, order="C")
+
     @cached_property
-    def by_cell(self) -> Mask:
-        """``members``, laid out so that looking up one cell touches the memory once."""
+    def _by_cell(self) -> Mask:
         return np.ascontiguousarray(self.members.T)
 
     @cached_property
@@ -126,7 +131,7 @@ class Sweep:
             span = slice(start, start + width)
             people = self.order[span]
             cell = layout.cell[people]
-            own = layout.by_cell.take(cell, axis=0).T.astype(float, order="C")
+            own = layout.groups_of(cell)
             if layout.counts is not None:
                 own *= layout.counts[people]
             running = np.cumsum(own, axis=1)

@@ -13,7 +13,7 @@ from mmfair_solvers.tracker import Tracker
 ROUNDS = 2_000
 _ADMM_STEPS = 3  # in a round
 _MEMORY = 6  # the average is over about the last sixth of the rounds
-_PLAIN_ROUNDS = 4
+_PLAIN_ROUNDS = 12
 _OUT = 0.3  # of the way from the best feasible point to the iterate
 _LEVEL = 0.5  # of the way from the lower bound to the best loss
 
@@ -57,7 +57,10 @@ def cutting_planes(program: SeparableProgram, tracker: Tracker) -> Result:
         if k >= polish_at and not tracker.proven:
             polish_at = k + 5 + k // 3
             if program.ordered:
+                gap = tracker.gap
                 tracker.offer(polish(program, x, target, cut.prices))
+                if program.quadratic and tracker.gap > 0.9 * gap:  # the order has not settled
+                    polish_at = 2 * k
             elif 2 * program.objective(x) < tracker.loss + tracker.lower_bound:
                 step_near(program, tracker, deepcopy(pool), x, rounds=10 + k // 5)
         if not program.quadratic and k % 5 == 0:
