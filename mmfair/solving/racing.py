@@ -17,6 +17,7 @@ from mmfair.solving.guests import Guest
 from mmfair.solving.judge import is_met, tolerances
 from mmfair.solving.presolve import Presolve
 from mmfair.solving.run import solve
+from mmfair.solving.separable import is_kinked
 from mmfair.solving.solution import Solution
 
 Row = dict[str, Any]
@@ -106,6 +107,12 @@ def compare_solvers(
     solutions: dict[str, Solution] = {}
     rows: dict[str, Row] = {}
     for name, chosen in entrants.items():
+        if solvers is None and name == "cvxpy-highs" and not is_kinked(problem.loss_function):
+            reason = (
+                "HiGHS is slow on all but linear programs, so it races on others only if named."
+            )
+            rows[name] = {"status": "refused", "reason": reason}
+            continue
         guest = chosen.get("solver")
         try:
             with warnings.catch_warnings(action="ignore", category=NotOptimalWarning):

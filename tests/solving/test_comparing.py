@@ -8,7 +8,8 @@ from tests import brute
 def test_every_solver_gets_a_row_and_a_refusal_gives_its_reason():
     table = mf.compare_solvers(brute.pair_problem()).to_frame()
     assert len(table) == 7
-    assert table.loc["cvxpy-highs", "status"] == "optimal"
+    assert table.loc["cvxpy-highs", "status"] == "refused"
+    assert "linear programs" in table.loc["cvxpy-highs", "reason"]
     ran = table[table["status"] != "refused"]
     assert len(ran) >= 5
     assert ran["loss"].to_numpy() == pytest.approx(0.425**2 / 2)

@@ -234,3 +234,13 @@ def test_auto_changes_solver_when_cutting_planes_stall():
     found = mf.solve(problem, tol=1e-6)
     assert (found.solver, found.status) == ("cvxpy", "optimal")
     assert found.loss == pytest.approx(problem.to_cvxpy().problem.solve("HIGHS"), rel=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_careless_prices_never_prove_too_much_whatever_the_terms(seed):
+    def careless(problem):
+        rng, oracle = np.random.default_rng(0), problem.oracle()
+        for _ in range(5):
+            yield oracle.project(rng.random(len(problem.targets))), rng.random(len(problem.limits))
+
+    brute.random_mixture(seed).check(careless, 1e-2, presolve=bool(seed % 2))
