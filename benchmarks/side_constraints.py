@@ -84,7 +84,7 @@ def million():
     kept = mf.KeepMeans({name: mask for name, mask in groups.items() if name.startswith("sex")})
     for name, means, most in (
         ("2 kept means", kept, tight),
-        ("14 kept means", mf.KeepMeans(groups), 0.3),
+        ("14 kept means, which these limits rule out", mf.KeepMeans(groups), 0.3),
     ):
         harder = mf.Problem(scores, [*problem.constraints, mf.MoveLimit(most, most), means])
         seconds, ended = timed(lambda p=harder: outcome(p))
