@@ -18,6 +18,7 @@ from mmfair.core.checks import (
     as_vector,
     check_choice,
     check_within,
+    frozen,
     refuse_rows,
 )
 from mmfair.core.errors import UnsupportedProblem
@@ -190,7 +191,7 @@ class Problem:
         """Each person's weight in the mean loss."""
         if self.weights is None:
             return np.broadcast_to(1 / len(self.targets), len(self.targets))
-        return self.weights / self.weights.sum()
+        return frozen(self.weights / self.weights.sum())
 
     @cached_property
     def loss_function(self) -> Loss:
@@ -198,7 +199,7 @@ class Problem:
 
     @cached_property
     def limits(self) -> Vector:
-        return np.concatenate([term.limits for term in self.terms])
+        return frozen(np.concatenate([term.limits for term in self.terms]))
 
     def mean_loss(self, scores: Vector) -> float:
         each = self.loss_function.value(scores, self.targets)

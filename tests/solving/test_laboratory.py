@@ -244,3 +244,10 @@ def test_careless_prices_never_prove_too_much_whatever_the_terms(seed):
             yield oracle.project(rng.random(len(problem.targets))), rng.random(len(problem.limits))
 
     brute.random_mixture(seed).check(careless, 1e-2, presolve=bool(seed % 2))
+
+
+def test_one_racer_cannot_change_the_problem_for_the_next():
+    problem = brute.pair_problem(weights=[3, 1])
+    for array in problem.targets, problem.limits, problem.shares:
+        with pytest.raises(ValueError, match="read-only"):
+            array[0] = 0.5
