@@ -9,7 +9,6 @@ from scipy.optimize import lsq_linear
 
 from mmfair.comparisons.family import Tangent
 from mmfair.core.checks import Matrix, Vector, as_distances, as_vector
-from mmfair.model.side import Moves
 
 if TYPE_CHECKING:
     from mmfair.model.problem import Problem
@@ -43,10 +42,7 @@ class Oracle:
         """The nearest scores within the bounds and any limits on moves, or of a `Linear` model."""
         problem, scores = self.problem, self._scores(f)
         if problem.hypothesis is None:
-            for term in problem.terms:
-                if isinstance(term, Moves):
-                    scores = np.clip(scores, term.ends.get(-1), term.ends.get(1))
-            return scores.clip(*problem.bounds)
+            return problem.clip(scores)
         Q, R, box = self._features
         if not len(box):
             return np.full(len(scores), scores.mean())

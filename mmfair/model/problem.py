@@ -29,6 +29,7 @@ from mmfair.model.hypotheses import Linear, free_variables
 from mmfair.model.losses import LOSSES, Bounds, Loss
 from mmfair.model.mps import write_mps
 from mmfair.model.oracle import Oracle
+from mmfair.model.side import Moves
 
 MAX_PAIRS = 125_000
 """The most pairs in a cvxpy model: all those of 500 people."""
@@ -206,6 +207,13 @@ class Problem:
         return float(
             np.sum(self.shares * (each if self.weights is None else np.where(self.shares, each, 0)))
         )
+
+    def clip(self, scores: Vector) -> Vector:
+        """The nearest scores within the bounds and any limits on moves."""
+        for term in self.terms:
+            if isinstance(term, Moves):
+                scores = np.clip(scores, term.ends.get(-1), term.ends.get(1))
+        return scores.clip(*self.bounds)
 
     def tangent(self, scores: Vector) -> Tangent:
         return stack([term.tangent(scores) for term in self.terms], len(scores))

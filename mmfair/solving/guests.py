@@ -100,7 +100,9 @@ def _towards(cut: Cut, other: Cut, share: float) -> Cut:
 
 def _ascend(program: ScoreProgram, tracker: Tracker, cut: Cut) -> None:
     """Where scores tie, one tangent undersells its prices. Frank-Wolfe steps mix in others."""
-    for k in range(_DUAL_STEPS if program.quadratic else 1):
+    if not program.quadratic:
+        return tracker.certify(cut)
+    for k in range(_DUAL_STEPS):
         if k % 10 == 0:
             tracker.certify(cut)
         if tracker.proven or tracker.out_of_time:

@@ -60,14 +60,10 @@ class Method:
             return cls(getattr(solver, "__name__", "custom"), people, guest=solver)
         check_choice(solver, "solver", SOLVERS)
         automatic = solver == "auto" and not (backend or variant or options)
-        if solver == "auto":
-            solver = (
-                _best_for(problem)
-                if automatic
-                else "switching"
-                if variant and not backend
-                else "cvxpy"
-            )
+        if automatic:
+            solver = _best_for(problem)
+        elif solver == "auto":
+            solver = "switching" if variant and not backend else "cvxpy"
         if options is not None and (solver != "cvxpy" or not isinstance(options, Mapping)):
             raise ValueError('options is a dict of settings for a backend of solver="cvxpy".')
         if backend is not None and solver != "cvxpy":

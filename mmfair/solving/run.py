@@ -14,7 +14,6 @@ from mmfair.core.errors import NotOptimalWarning, SolveError
 from mmfair.model.constraints import row_names
 from mmfair.model.hypotheses import Linear
 from mmfair.model.problem import Problem
-from mmfair.model.side import Moves
 from mmfair.solving import judge
 from mmfair.solving.coefficient_program import CoefficientProgram
 from mmfair.solving.first_order import AsPrinted
@@ -206,7 +205,8 @@ class _Run:
             ) is None:
                 return None
             lifted = everyone.lift(whole.scores(restored), y)
-        return _within_limits(problem, lifted)
+        # Undo the rounding of the units, so that "nobody is lowered" holds to the last bit.
+        return problem.clip(lifted)
 
     def _solve(
         self, program: ScoreProgram, points: Points, tol: float, earlier: Result | None = None
@@ -294,11 +294,3 @@ class _Run:
             problem=problem,
             as_printed=self.printed,
         )
-
-
-def _within_limits(problem: Problem, scores: Vector) -> Vector:
-    """Undo the rounding of a change of units, so that "nobody is lowered" holds to the last bit."""
-    for term in problem.terms:
-        if isinstance(term, Moves):
-            scores = np.clip(scores, term.ends.get(-1), term.ends.get(1))
-    return scores.clip(*problem.bounds)
