@@ -58,7 +58,7 @@ def host(guest: Guest, seat: Seat, program: ScoreProgram, tracker: Tracker) -> R
 
     No scores but the guest's own, and the restored targets, can become the answer.
     """
-    aside, began = Tracker(program, tracker.stop, ROUNDS), perf_counter()
+    aside, began = Tracker(program, replace(tracker.stop, max_iter=None), ROUNDS), perf_counter()
     find_interior(program, aside)
     if aside.refutation:
         return aside.result()

@@ -251,3 +251,10 @@ def test_one_racer_cannot_change_the_problem_for_the_next():
     for array in problem.targets, problem.limits, problem.shares:
         with pytest.raises(ValueError, match="read-only"):
             array[0] = 0.5
+
+
+def test_a_nearly_fair_answer_is_restored_beside_side_constraints():
+    problem = every_term()
+    scores = mf.solve(problem, tol=1e-6).scores + 7e-7 * np.eye(12)[0]
+    race = mf.compare_solvers(problem, solvers=["cutting-plane"], custom={"mine": lambda _: scores})
+    assert race.to_frame().loc["mine", "status"] == "optimal"
