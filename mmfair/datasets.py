@@ -1,5 +1,7 @@
 """The multifairness paper's constructions, simulated panels and a suite. All are made here."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import product
@@ -13,11 +15,13 @@ from mmfair.core.checks import (
     Indices,
     Seed,
     Vector,
+    as_budget,
     as_count,
     as_distances,
     as_number,
     as_positions,
 )
+from mmfair.core.frames import as_table
 from mmfair.distances import Distances
 from mmfair.metric import simulate_features, simulate_metric, simulate_triplets
 from mmfair.solving.suite import instances
@@ -99,8 +103,8 @@ def simulate_ratings(
     [0.1, 0.1]
     """
     rng = np.random.default_rng(random_state)
-    if not isinstance(questions, pd.DataFrame):
-        size, people = as_count(questions, "questions", 0), as_count(n, "n", 2)
+    if not isinstance(questions := as_table(questions), pd.DataFrame):
+        size, people = as_budget(questions, "questions", 0), as_count(n, "n", 2)
         left = rng.integers(people, size=size)
         right = (left + rng.integers(1, people, size)) % people
         questions = pd.DataFrame({"left": left, "right": right})

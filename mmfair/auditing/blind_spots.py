@@ -1,5 +1,7 @@
 """How far a group could be marked down before an audit noticed."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 

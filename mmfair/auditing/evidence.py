@@ -1,5 +1,7 @@
 """What an audit reads from each kind of fairness constraint."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -19,7 +21,7 @@ class Listed(NamedTuple):
     pairs: Indices
     allowed: Vector | None
 
-    def both_ways(self) -> "Listed":
+    def both_ways(self) -> Listed:
         allowed = None if self.allowed is None else np.tile(self.allowed, 2)
         pairs, first = np.unique(np.r_[self.pairs, self.pairs[:, ::-1]], axis=0, return_index=True)
         return Listed(self.name, pairs, None if allowed is None else allowed[first])

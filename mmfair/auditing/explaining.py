@@ -1,5 +1,7 @@
 """One person's score: whom they were compared with, and which limits moved them."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Ways in which a correct repair can do harm, each with the setting that avoids it."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import replace
 from typing import NamedTuple

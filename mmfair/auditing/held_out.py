@@ -1,9 +1,12 @@
 """An audit of the population that some held-out people were drawn from."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse, stats
+import scipy
+from scipy import sparse
 
 from mmfair.auditing.result import Audit, audit
 from mmfair.auditing.verdicts import verdicts
@@ -43,7 +46,7 @@ def audit_population(
     smaller = np.minimum(first, second)
     freedom = 1 / (1 / _HALVES + 1 / np.maximum(smaller - 1, 1))
     alpha = (1 - confidence) / 2 / len(gap)
-    reach = np.where(smaller < _SMALLEST_GROUP, width, stats.t.isf(alpha, freedom) * error)
+    reach = np.where(smaller < _SMALLEST_GROUP, width, scipy.stats.t.isf(alpha, freedom) * error)
     # A share log(1/α) / m of a group can go unseen in a sample of m, and may lie anywhere in the
     # bounds. It widens the true gap, and leaves no trace in the error.
     farthest = max(bounds[1] - scores.min(), scores.max() - bounds[0])

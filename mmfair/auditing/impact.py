@@ -1,5 +1,7 @@
 """What a change of scores does to each group: accuracy, approvals, and who gains or loses."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from mmfair.core.checks import Mask, Vector, as_bounds, as_mask, as_number, as_vector
 from mmfair.core.columns import encode
+from mmfair.core.frames import as_table, check_order
 
 EVERYONE = "Everyone"
 
@@ -54,6 +57,8 @@ def impact(
     >>> table.loc["f", ["approved_before", "approved_after", "gained"]].tolist()
     [0.5, 1.0, 1.0]
     """
+    groups = as_table(groups)
+    check_order(before=before, after=after, groups=groups, labels=labels)
     stages = {"before": as_vector(before, "before")}
     n, ends = len(stages["before"]), as_bounds(bounds)
     if after is not None:

@@ -1,5 +1,7 @@
 """Single people, each beside those whom they were compared with."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 
 import numpy as np

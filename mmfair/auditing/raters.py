@@ -1,5 +1,7 @@
 """Whether a verdict rests on one rater."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np

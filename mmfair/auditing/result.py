@@ -1,5 +1,7 @@
 """Say which comparison sets some scores treat unfairly."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,6 +19,7 @@ from mmfair.auditing.verdicts import VERDICTS, thresholds, verdicts, worst_first
 from mmfair.comparisons.family import Sides
 from mmfair.comparisons.listed import ListedPairs
 from mmfair.core.checks import Mask, Vector, as_bounds, as_count, as_vector, check_within, listing
+from mmfair.core.frames import check_order
 from mmfair.model import Multifair
 from mmfair.model.constraints import Constraint, as_constraints, by_constraint, row_names, tolerance
 
@@ -281,6 +284,7 @@ def audit(
     fair = tuple(c.for_targets(f) for c in as_constraints(constraints) if isinstance(c, Fair))
     if not fair:
         raise ValueError("constraints holds no Multifair, StrongMultifair or MetricFair to audit.")
+    check_order(**{f"constraints[{k}]": c for k, c in enumerate(fair)}, scores=scores)
     width = np.inf
     if bounds is not None:
         low, high = as_bounds(bounds)

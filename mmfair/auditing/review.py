@@ -1,5 +1,7 @@
 """All that is said of one audit or repair, worked out once for the terminal, page and JSON."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +17,7 @@ from numpy.typing import ArrayLike
 from mmfair.auditing.harms import Harm, find_harms
 from mmfair.auditing.impact import impact
 from mmfair.auditing.result import Audit, audit
+from mmfair.core.frames import check_order
 from mmfair.model import Multifair
 from mmfair.model.fairness import Fairness, no_sets
 from mmfair.solving import Solution
@@ -37,6 +40,8 @@ class Review:
                 f"result must be an Audit or a Solution, not {type(self.result).__name__}. "
                 "Pass what audit(...) or solve(...) returned."
             )
+        terms = self.result.constraints if isinstance(self.result, Audit) else [self.result.problem]
+        check_order(people=dict(enumerate(terms)), labels=self.labels)
 
     @property
     def solution(self) -> Solution | None:

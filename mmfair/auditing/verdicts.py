@@ -1,5 +1,7 @@
 """From gaps and limits to verdicts, and the order in which to show them."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 

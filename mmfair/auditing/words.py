@@ -1,5 +1,7 @@
 """An audit's findings as sentences, which Python, the terminal and the report all use."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import NamedTuple
 

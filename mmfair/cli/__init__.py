@@ -7,14 +7,18 @@ from typing import Any
 
 import click
 
-from mmfair.cli.apply import apply
-from mmfair.cli.audit import audit
-from mmfair.cli.benchmark import benchmark
-from mmfair.cli.compare import compare
-from mmfair.cli.demo import demo
-from mmfair.cli.panel import ask, learn_metric
-from mmfair.cli.printing import BadInput, say
-from mmfair.cli.repair import explain_person, repair
+from mmfair.cli.commands import (
+    apply,
+    ask,
+    audit,
+    benchmark,
+    compare,
+    demo,
+    explain_person,
+    learn_metric,
+    repair,
+)
+from mmfair.cli.terminal import say
 from mmfair.core.errors import Explained
 
 # Status 1 means that a set failed, and Python and click would both end with it on their own.
@@ -22,8 +26,8 @@ _BAD_INPUT, _CRASH, _INTERRUPTED, _PIPE_CLOSED = 2, 70, 130, 141
 
 # The library's arguments, as a user of the commands knows them.
 _SAME_NAME = (
-    "backend confidence depth enforce keep_unplaced lipschitz max_down max_up threshold "
-    "max_distance rank solver solvers tau time_limit tol"
+    "backend budget confidence depth encoding enforce keep_unplaced lipschitz max_down max_up "
+    "threshold max_distance rank solver solvers tau time_limit tol"
 )
 _FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()} | {
     "pilot": "--ratings",
@@ -56,8 +60,11 @@ class _Main(click.Group):
             ctx.exit(_INTERRUPTED)
         except BrokenPipeError:
             ctx.exit(_PIPE_CLOSED)
-        except (BadInput, Explained, ValueError, OSError) as error:
+        except (Explained, ValueError, OSError) as error:
             say(f"Error: {_worded(error)}", err=True)
+            ctx.exit(_BAD_INPUT)
+        except MemoryError:
+            say("Error: there is not enough memory for this input.", err=True)
             ctx.exit(_BAD_INPUT)
         except Exception:
             traceback.print_exc()
@@ -74,7 +81,7 @@ class _Main(click.Group):
 def main() -> None:
     """Do these scores treat similar people similarly, and what is the least change that would?
 
-    Start with "mmfair demo". Tables are CSV, .csv.gz or .xlsx files with a header row.
+    Start with "mmfair demo". Tables are .csv, .csv.gz, .xlsx or .parquet files.
 
     \b
     Exit status:

@@ -1,5 +1,7 @@
 """A panel's files, in which people are ids, as the library's frames of row positions."""
 
+from __future__ import annotations
+
 import filecmp
 import re
 from collections.abc import Mapping, Sequence
@@ -10,19 +12,24 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from mmfair.cli.printing import BadInput, counted, explain, say, show, warn
-from mmfair.cli.reading import read_table
-from mmfair.cli.table import Table
+import mmfair as mf
+from mmfair.cli.printing import counted, explain, show, warn
+from mmfair.cli.terminal import say
 from mmfair.core.checks import Indices, listing
 from mmfair.core.columns import one_spelling
+from mmfair.core.errors import InputError
+from mmfair.core.names import RATING_COLUMNS, TRIPLET_COLUMNS
 from mmfair.distances.design import Design
 from mmfair.distances.ratings import uniform_chance
-from mmfair.metric import TripletMetric
 from mmfair.metric.answers import LEFT_SHARE, read_votes
 from mmfair.panel.raters import triplet_agreement
+from mmfair.tables.reading import read_table
+from mmfair.tables.table import Table
+from mmfair.tables.writing import check_room_for_scores
 
 _MOST_RATERS = 20
-_TRIPLET_COLUMNS = ("anchor", "left", "right", "chosen", "closer", "farther", "first", "odd")
+_RENAME = "If it calls them something else, give --column OURS=THEIRS."
+_TRIPLET_HEADER = ("anchor", "left", "right", "chosen", "closer", "farther", "first", "odd")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +39,20 @@ class People:
 
     @classmethod
     def read(
-        cls, path: Path, id_: str, encoding: str, needs: Mapping[str, Sequence[str]]
-    ) -> "People":
-        """``needs`` holds the columns that each flag names."""
+        cls,
+        path: Path,
+        id_: str,
+        encoding: str,
+        needs: Mapping[str, Sequence[str]],
+        scores_to: Path | None = None,
+    ) -> People:
+        """``needs`` holds the columns that each flag names. They must fit in ``scores_to``."""
         needs = {"--id": [id_], **needs}
         table = read_table(path, [name for names in needs.values() for name in names], encoding)
         for flag, names in needs.items():
             table.require(names, f"Check {flag}.")
+        if scores_to:
+            check_room_for_scores(scores_to, table)
         people = cls(table, table.ids(id_))
         say(f"Read {counted(len(table), 'person', 'people')} from {path}.")
         return people
@@ -47,7 +61,7 @@ class People:
         self,
         labels: Sequence[str] = (),
         numbers: Sequence[str] = (),
-        metric: TripletMetric | None = None,
+        metric: mf.TripletMetric | None = None,
     ) -> pd.DataFrame:
         """These columns and the metric's, as the library takes them, indexed by id."""
         if metric is not None:
@@ -58,17 +72,27 @@ class People:
             ]
         return self.table.columns(labels, numbers).set_axis(self.ids)
 
-    def _find(self, ids: pd.Series) -> Indices:
-        """Row positions, or -1. A sheet puts an apostrophe before an id such as =1+1."""
+    def find(self, ids: pd.Series) -> Indices:
+        """Row positions, or -1.
+
+        A sheet puts an apostrophe before an id such as =1+1, and pandas writes 128 as 128.0 in a
+        column that has a blank.
+        """
         found = self.ids.get_indexer(ids)
-        return np.where(found >= 0, found, self.ids.get_indexer(ids.str.removeprefix("'")))
+        for spelt in (
+            lambda ids: ids.str.removeprefix("'"),
+            lambda ids: ids.str.replace(r"^(\d+)[.,]0$", r"\1", regex=True),
+            lambda ids: ids + ".0",
+        ):
+            found[found < 0] = self.ids.get_indexer(spelt(ids[found < 0]))
+        return found
 
     def named_in(self, answers: Table, columns: Sequence[str]) -> pd.DataFrame:
         """The different people whom each row of ``answers`` is about."""
-        named = pd.DataFrame(index=answers.texts.index)
+        named = pd.DataFrame(index=answers.rows)
         for column in columns:
             ids = answers.text(column)
-            found = self._find(ids)
+            found = self.find(ids)
             for unknown in ids[found < 0].head(1):
                 problem = f"is not an id in {self.table.path}. {self._cause(unknown)}"
                 answers.refuse(found < 0, column, problem)
@@ -95,14 +119,29 @@ class Reading:
 
     encoding: str
     exclude_rater: Sequence[str] = ()
+    column: Mapping[str, str] | None = None
+    """A survey tool's name for each of ours."""
     rating_scale: tuple[float, float] | None = None
     strict: bool = True
-    """Whether an excluded rater must be in these files."""
+    """Whether an excluded rater, or a renamed column, must be in these files."""
+
+    def tables(
+        self, paths: Sequence[Path], wanted: Sequence[str], known: Sequence[str]
+    ) -> list[Table]:
+        names = {ours: theirs for ours, theirs in (self.column or {}).items() if ours in known}
+        tables = [read_table(path, [*wanted, *names.values()], self.encoding) for path in paths]
+        for theirs in names.values() if self.strict else ():
+            if not any(theirs in table for table in tables):
+                tables[0].require([theirs], "Check --column.")
+        return [table.renamed(names) for table in tables]
 
     def stacked(self, files: list[pd.DataFrame]) -> pd.DataFrame:
         answers = pd.concat(files, ignore_index=True)
         if "rater" in answers:
-            answers["rater"] = one_spelling(answers["rater"])
+            given, answers["rater"] = answers["rater"].fillna(""), one_spelling(answers["rater"])
+            if len(other := given[(given != "") & (given != answers["rater"])].drop_duplicates()):
+                same = listing(answers["rater"][other.index].unique())
+                say(f"The raters {listing(other)} are read as {same}.")
         names = answers.get("rater", pd.Series("", answers.index))
         for name in self.exclude_rater:
             if (
@@ -114,11 +153,11 @@ class Reading:
                     if "rater" in answers
                     else "No raters are named."
                 )
-                raise BadInput(f'--exclude-rater: there are no answers by "{name}". {known}')
+                raise InputError(f'--exclude-rater: there are no answers by "{name}". {known}')
             say(f'Left out {counted(int(theirs.sum()), "row")} by "{name}".')
             answers = answers.drop(names.index[theirs], errors="ignore")
         if answers.empty:
-            raise BadInput("--exclude-rater leaves no answers.")
+            raise InputError("--exclude-rater leaves no answers.")
         return answers.reset_index(drop=True)
 
 
@@ -126,7 +165,8 @@ def read_ratings(
     paths: Sequence[Path], people: People, top: float, reading: Reading
 ) -> pd.DataFrame:
     """The answered rows of all the files, from 0 to ``top``."""
-    files = [_ratings(path, people, top, reading) for path in _distinct(paths, "--ratings")]
+    tables = reading.tables(_distinct(paths, "--ratings"), RATING_COLUMNS[:3], RATING_COLUMNS)
+    files = [_ratings(table, people, top, reading) for table in tables]
     if len(files) > 1:  # a file that states no design has its own: without probabilities, uniform
         uniform = uniform_chance(len(people.ids))
         files = [
@@ -143,22 +183,21 @@ def _distinct(paths: Sequence[Path], flag: str) -> list[Path]:
     kept = list(paths)
     for first, second in combinations(paths, 2):
         if first.samefile(second):
-            raise BadInput(f"{flag} names {first} twice, which would count its answers twice.")
+            raise InputError(f"{flag} names {first} twice, which would count its answers twice.")
         if second in kept and filecmp.cmp(first, second, shallow=False):
             warn(f"{second} is a copy of {first}, so it is left out.")
             kept.remove(second)
     return kept
 
 
-def _ratings(path: Path, people: People, top: float, reading: Reading) -> pd.DataFrame:
-    columns = ["left", "right", "distance"]
-    table = read_table(path, columns, reading.encoding)
-    table.require(columns, 'A ratings file needs "left", "right" and "distance".')
+def _ratings(table: Table, people: People, top: float, reading: Reading) -> pd.DataFrame:
+    path, columns = table.path, RATING_COLUMNS[:3]
+    table.require(columns, f'A ratings file needs "left", "right" and "distance". {_RENAME}')
     ratings, distance = people.named_in(table, columns[:2]), table.numbers("distance", blanks=True)
     if reading.rating_scale:
         same, different = reading.rating_scale
         if not 0 < abs(different - same) < np.inf:
-            raise BadInput("--rating-scale needs two different numbers, such as 1 5.")
+            raise InputError("--rating-scale needs two different numbers, such as 1 5.")
         share = (distance - same) / (different - same)
         table.refuse(
             (share < 0) | (share > 1),
@@ -208,8 +247,8 @@ def _ratings(path: Path, people: People, top: float, reading: Reading) -> pd.Dat
 
 def read_triplets(paths: Sequence[Path], people: People, reading: Reading) -> pd.DataFrame:
     """The answered rows of all the files, as votes for left and for right."""
-    paths = _distinct(paths, "--triplets")
-    triplets = reading.stacked([_votes(path, people, reading.encoding) for path in paths])
+    tables = reading.tables(_distinct(paths, "--triplets"), _TRIPLET_HEADER, TRIPLET_COLUMNS)
+    triplets = reading.stacked([_votes(table, people) for table in tables])
     if "rater" in triplets:
         _show_raters(
             triplet_agreement(triplets, len(people.ids)),
@@ -218,8 +257,7 @@ def read_triplets(paths: Sequence[Path], people: People, reading: Reading) -> pd
     return triplets
 
 
-def _votes(path: Path, people: People, encoding: str) -> pd.DataFrame:
-    table = read_table(path, _TRIPLET_COLUMNS, encoding)
+def _votes(table: Table, people: People) -> pd.DataFrame:
     count = _counts(table, "count") if "count" in table else pd.Series(1.0, table.rows)
     read = _odd_ones if "odd" in table and "anchor" not in table else _comparisons
     votes, tied = read(table, people)
@@ -227,7 +265,7 @@ def _votes(path: Path, people: People, encoding: str) -> pd.DataFrame:
         votes[side] *= count[votes.index].to_numpy()
     total = votes["votes_left"] + votes["votes_right"]
     blank = ~(total.groupby(level=0).sum() > 0)
-    _announce(path, "answer", round(total.sum()), int(blank.sum()))
+    _announce(table.path, "answer", round(total.sum()), int(blank.sum()))
     if ties := round(count[tied].sum()):
         say(f'{ties:,} of them said "same". A tie counts half each way.')
     return _with_raters(votes, table)[(total > 0).to_numpy()]
@@ -241,13 +279,13 @@ def _comparisons(table: Table, people: People) -> tuple[pd.DataFrame, pd.Series]
     table.require(
         asked + ([] if ordered else ["votes_left", "votes_right"] if tallied else ["chosen"]),
         "A triplets file needs anchor, left, right and chosen; or anchor, closer and farther; or "
-        "first, second, third and odd.",
+        f"first, second, third and odd. {_RENAME}",
     )
     votes = people.named_in(table, asked).set_axis(["anchor", "left", "right"], axis=1)
     if tallied:
         left, right = _counts(table, "votes_left"), _counts(table, "votes_right")
     else:
-        left = pd.Series(1.0, table.rows) if ordered else _chosen(table)
+        left = pd.Series(1.0, table.rows) if ordered else _chosen(table, people, votes)
         right = 1 - left
     return votes.assign(votes_left=left, votes_right=right), (left == 0.5) & (right == 0.5)
 
@@ -258,14 +296,13 @@ def _odd_ones(table: Table, people: People) -> tuple[pd.DataFrame, pd.Series]:
         ["a", "b", "c"] if "a" in table and "first" not in table else ["first", "second", "third"]
     )
     table.require(places, "Odd-one-out answers need first, second, third and odd.")
-    given = table.text("odd").str.removeprefix("'")
-    odd = given.str.casefold()
+    trios, given = people.named_in(table, places), table.text("odd")
+    odd, person = given.str.casefold(), people.find(given)
     for place in places:
-        odd = odd.mask(given == table.text(place).str.removeprefix("'"), place)
+        odd = odd.mask(trios[place] == person, place)
     problem = f'is not an answer. Give one of the three ids, {listing(places)}, "same", or nothing.'
     table.refuse(~odd.isin([*places, "same", "tie", ""]), "odd", problem)
-    trios = people.named_in(table, places).assign(odd=odd)
-    questions, votes, share = read_votes(trios, len(people.ids))
+    questions, votes, share = read_votes(trios.assign(odd=odd), len(people.ids))
     thrice = pd.DataFrame(questions, np.tile(table.rows, 3), ["anchor", "left", "right"])
     thrice = thrice.assign(votes_left=votes * share, votes_right=votes * (1 - share))
     return thrice, odd.isin(["same", "tie"])
@@ -277,13 +314,11 @@ def _counts(table: Table, column: str) -> pd.Series:
     return counts
 
 
-def _chosen(table: Table) -> pd.Series:
+def _chosen(table: Table, people: People, asked: pd.DataFrame) -> pd.Series:
     """Left's share of each answer, or NaN for a blank."""
-    chosen, left, right = (
-        table.text(column).str.removeprefix("'") for column in ("chosen", "left", "right")
-    )
-    share = chosen.str.casefold().map(LEFT_SHARE).astype(float)
-    share = share.mask(chosen == left, 1.0).mask(chosen == right, 0.0)
+    chosen = table.text("chosen")
+    share, person = chosen.str.casefold().map(LEFT_SHARE).astype(float), people.find(chosen)
+    share = share.mask(asked["left"] == person, 1.0).mask(asked["right"] == person, 0.0)
     problem = 'is not an answer. Give "left", "right", "same" or one of those two ids, or nothing.'
     table.refuse(share.isna() & (chosen != ""), "chosen", problem)
     return share
@@ -296,7 +331,9 @@ def _with_raters(answers: pd.DataFrame, table: Table) -> pd.DataFrame:
 
 def _announce(path: Path, noun: str, answered: int, blank: int) -> None:
     if not answered:
-        raise BadInput(f"{path} has no {noun}s: every one is blank. Fill in the sheet and save it.")
+        raise InputError(
+            f"{path} has no {noun}s: every one is blank. Fill in the sheet and save it."
+        )
     blanks = f", leaving out {counted(blank, 'blank one')}" if blank else ""
     say(f"Read {counted(answered, noun)} from {path}{blanks}.")
 

@@ -1,5 +1,7 @@
 """``mmfair apply``: fair scores for new people, by a saved rule."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Any
 
@@ -7,29 +9,17 @@ import click
 import numpy as np
 
 import mmfair as mf
-from mmfair.cli import options, records
+from mmfair.cli import records
 from mmfair.cli.case import check_bounds
-from mmfair.cli.printing import BadInput, counted, say, warn
-from mmfair.cli.reading import read_table
+from mmfair.cli.printing import counted, warn
 from mmfair.cli.results import STATUS, show_audit, show_held_out, show_impact, show_moves
-from mmfair.cli.writing import check_room_for_scores, write_scores
+from mmfair.cli.terminal import say
 from mmfair.core.checks import listing
+from mmfair.core.errors import InputError
+from mmfair.tables.reading import read_table
+from mmfair.tables.writing import check_room_for_scores, write_scores
 
 
-@click.command(cls=options.Command)
-@click.argument("model", type=options.INPUT)
-@click.argument("people", type=options.INPUT)
-@click.option(
-    "--out", type=options.OUTPUT, required=True, help="PEOPLE with a new column, fair_score."
-)
-@click.option("--audit", is_flag=True, help="Also audit the new scores, with audit's exit status.")
-@click.option(
-    "--keep-unplaced",
-    is_flag=True,
-    help="Leave unchanged, and count, rows that the rule cannot place.",
-)
-@options.outcomes
-@options.encoding
 def apply(
     model: Path,
     people: Path,
@@ -41,16 +31,12 @@ def apply(
     json_: Path | None,
     encoding: str,
 ) -> None:
-    """Repair new people's scores by a saved rule.
-
-    MODEL comes from repair --save. Each new score depends on that person's row alone.
-    """
     rule = mf.load(model)
     if not isinstance(rule, mf.MultifairRepair):
-        raise BadInput(f"{model} is not a saved repair. Make one with repair --save.")
+        raise InputError(f"{model} is not a saved repair. Make one with repair --save.")
     table, score = read_table(people, rule.columns_, encoding), rule.score_column
     table.require(rule.columns_, f"The rule in {model} needs it.")
-    check_room_for_scores(table)
+    check_room_for_scores(out, table)
     labels = table.outcomes(label)
     say(f"Read {counted(len(table), 'person', 'people')} from {people}.")
     measured = [
@@ -58,7 +44,9 @@ def apply(
         for name in getattr(rule.fitted_.metric, "columns", None) or ()
         if audit and name in table
     ]
-    frame = table.columns([*rule.columns_[1:], *measured])
+    frame = table.columns(
+        [*rule.columns_[1:], *measured], merge=False
+    )  # the rule knows its spellings
     frame[score] = (table.parsed(score) if keep_unplaced else table.numbers(score)).to_numpy()
     if not keep_unplaced:
         remedy = "The rule is for that range only. --keep-unplaced leaves such rows unchanged."

@@ -1,28 +1,25 @@
 """``mmfair audit``: which sets the scores treat unfairly."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Any
 
 import click
 
 import mmfair as mf
-from mmfair.cli import options, records
+from mmfair.cli import records
 from mmfair.cli.case import Case, read_case
-from mmfair.cli.printing import counted, legend, say, show
+from mmfair.cli.printing import counted, legend, show
 from mmfair.cli.results import MOST_ROWS, STATUS, show_audit, show_impact, show_worst_people
 from mmfair.cli.rounds import next_round
-from mmfair.cli.table import header_key
-from mmfair.cli.writing import FAIR_SCORE, write_page, write_sheet
+from mmfair.cli.terminal import say
+from mmfair.cli.writing import write_page
+from mmfair.core.names import header_key
 from mmfair.search.finding import Findings
+from mmfair.tables.writing import FAIR_SCORE, write_sheet
 
 
-@click.command(cls=options.Command)
-@options.case
-@click.option("--search", is_flag=True, help="Also look for unfair sets that nobody named.")
-@options.names("--search-on", "Search these columns only.  [default: all but --id and --score]")
-@click.option("--out", type=options.OUTPUT, help="Write a table of every set's figures.")
-@options.report
-@options.outcomes
 def audit(
     search: bool,
     search_on: list[str],
@@ -33,11 +30,6 @@ def audit(
     json_: Path | None,
     **shared: Any,
 ) -> None:
-    """Say which comparison sets are treated unfairly.
-
-    A set passes when its pairs' scores differ, on average, by no more than the panel's distances
-    plus tau. The exit status is 1 if a set fails, and 3 if none does but some are undecided.
-    """
     case = read_case(**shared)
     case.table.require(search_on, "Check --search-on.")
     found = mf.audit(case.scores, [case.fair], bounds=case.bounds)

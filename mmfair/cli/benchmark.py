@@ -1,5 +1,7 @@
 """``mmfair benchmark``: solvers over the suite, or over saved problems."""
 
+from __future__ import annotations
+
 import sys
 from pathlib import Path
 from typing import Any
@@ -7,24 +9,13 @@ from typing import Any
 import click
 
 import mmfair as mf
-from mmfair.cli import options
-from mmfair.cli.printing import BadInput, counted, explain, legend, say, show
-from mmfair.cli.writing import write_plot, write_sheet
+from mmfair.cli.printing import counted, explain, legend, show
+from mmfair.cli.terminal import say
+from mmfair.cli.writing import write_plot
+from mmfair.core.errors import InputError
+from mmfair.tables.writing import write_sheet
 
 
-@click.command(cls=options.Command)
-@click.argument("problems", type=options.INPUT, nargs=-1)
-@options.names("--sizes", "The suite's numbers of people.  [default: 20,100,2000]")
-@options.names("--losses", "The suite's losses.  [default: squared,absolute,hinge]")
-@click.option("--seeds", type=click.IntRange(1), metavar="N", default=1, help="Of each problem.")
-@options.race
-@click.option("--repeats", type=click.IntRange(1), metavar="N", default=1, help="Of each race.")
-@click.option("--out", type=options.OUTPUT, help="Write every run, as .csv or .xlsx.")
-@click.option(
-    "--plot",
-    type=options.File(".png", ".svg", ".pdf", written=True),
-    help="Draw the performance profile.",
-)
 def benchmark(
     problems: tuple[Path, ...],
     sizes: list[str],
@@ -38,10 +29,6 @@ def benchmark(
     out: Path | None,
     plot: Path | None,
 ) -> None:
-    """Race the solvers on a suite of simulated problems.
-
-    Or on PROBLEMS, saved by compare --save-problem.
-    """
     if problems and (sizes or losses or seeds > 1):
         raise click.UsageError(
             "--sizes, --losses and --seeds are for the suite, not saved problems."
@@ -50,7 +37,7 @@ def benchmark(
         raise click.UsageError("--sizes takes whole numbers, such as 50,200.")
     suite = {str(path): mf.load(path) for path in problems}
     for name in (name for name, loaded in suite.items() if not isinstance(loaded, mf.Problem)):
-        raise BadInput(f"{name} is not a saved problem. Make one with compare --save-problem.")
+        raise InputError(f"{name} is not a saved problem. Make one with compare --save-problem.")
     grades: dict[str, Any] = {"sizes": list(map(int, sizes)), "losses": losses}
     suite = suite or mf.datasets.instances(seeds=seeds, **{k: v for k, v in grades.items() if v})
     say(

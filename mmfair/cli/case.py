@@ -1,6 +1,8 @@
 """From the flags that audit, repair and compare share to scores and their constraint."""
 
-from collections.abc import Callable, Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,11 +14,13 @@ import mmfair as mf
 from mmfair.auditing.review import Review
 from mmfair.cli import records
 from mmfair.cli.answers import People, Reading, read_ratings
-from mmfair.cli.printing import BadInput, counted, say
+from mmfair.cli.printing import counted
 from mmfair.cli.results import show_raters
 from mmfair.cli.sets import Rule, SetFlags, make_sets
-from mmfair.cli.table import Table
+from mmfair.cli.terminal import say
 from mmfair.core.checks import Vector, as_number
+from mmfair.core.errors import InputError
+from mmfair.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +75,9 @@ def read_case(
     confidence: float,
     encoding: str,
     exclude_rater: Sequence[str],
+    column: Mapping[str, str] | None,
     rating_scale: tuple[float, float] | None,
+    scores_to: Path | None = None,
     **set_flags: Any,
 ) -> Case:
     flags = SetFlags(**set_flags)
@@ -88,16 +94,16 @@ def read_case(
         raise click.UsageError(
             "--max-distance is the top of a rating scale, so it needs --ratings."
         )
-    if (exclude_rater or rating_scale) and not ratings:
+    if (exclude_rater or rating_scale or column) and not ratings:
         raise click.UsageError(
-            "--exclude-rater and --rating-scale need --ratings. For a metric, give them to "
-            "learn-metric."
+            "--column, --exclude-rater and --rating-scale need --ratings. For a metric, give them "
+            "to learn-metric."
         )
     fitted = load_metric(metric) if metric else None
     features = list(fitted.feature_names_in_) if fitted else []
     rule = flags.rule(fitted)
     everyone = People.read(
-        people, id_, encoding, {"--score": [score], **flags.needs, "--metric": features}
+        people, id_, encoding, {"--score": [score], **flags.needs, "--metric": features}, scores_to
     )
     table, frame = everyone.table, everyone.columns(flags.columns, [score], fitted)
     check_bounds(table, frame, score, bounds, "Give the range of the scores as --bounds LOW HIGH.")
@@ -112,7 +118,9 @@ def read_case(
         source = f"{lipschitz:g}{about} times the metric in {metric.name}"
         say(f"Took distances as {source}.")
     else:
-        rated = read_ratings(ratings, everyone, top, Reading(encoding, exclude_rater, rating_scale))
+        rated = read_ratings(
+            ratings, everyone, top, Reading(encoding, exclude_rater, column, rating_scale)
+        )
         rated = rated.assign(**{side: everyone.ids[rated[side]] for side in ("left", "right")})
         similarity = mf.Ratings(rated, frame, max_distance=top, confidence=confidence)
         frame = similarity.people
@@ -134,5 +142,5 @@ def check_bounds(
 def load_metric(path: Path) -> mf.TripletMetric:
     metric = mf.load(path)
     if not isinstance(metric, mf.TripletMetric) or not hasattr(metric, "feature_names_in_"):
-        raise BadInput(f"{path} is not a metric over named columns. Make one with learn-metric.")
+        raise InputError(f"{path} is not a metric over named columns. Make one with learn-metric.")
     return metric

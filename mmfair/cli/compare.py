@@ -1,5 +1,7 @@
 """``mmfair compare``: solvers side by side, or the cost of each ``tau``."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Any
 
@@ -7,28 +9,14 @@ import click
 import pandas as pd
 
 import mmfair as mf
-from mmfair.cli import options
 from mmfair.cli.case import read_case
-from mmfair.cli.printing import legend, say, show
+from mmfair.cli.printing import legend, show
 from mmfair.cli.results import share
-from mmfair.cli.writing import whole, write_plot
+from mmfair.cli.terminal import say
+from mmfair.cli.writing import write_plot
+from mmfair.core.files import replacing
 
 
-@click.command(cls=options.Command)
-@options.case
-@options.loss
-@options.race
-@click.option(
-    "--save-problem",
-    type=options.File(".json", ".mps", written=True),
-    help="Write the problem, with everyone's score: as JSON for benchmark, or as MPS.",
-)
-@click.option("--tradeoff", is_flag=True, help="Compare values of tau instead of solvers.")
-@click.option(
-    "--plot",
-    type=options.File(".png", ".svg", ".pdf", written=True),
-    help="Draw the proven gap against time, or with --tradeoff the loss against tau.",
-)
 def compare(
     loss: str,
     solvers: list[str],
@@ -40,13 +28,12 @@ def compare(
     plot: Path | None,
     **shared: Any,
 ) -> None:
-    """Race the solvers on one repair, or show what each tau costs."""
     if tradeoff and solvers:
         raise click.UsageError("--tradeoff picks its own solver. Leave out --solvers.")
     case = read_case(**shared)
     problem = case.problem(loss)
     if save_problem:
-        with whole(save_problem) as draft:
+        with replacing(save_problem) as draft:
             problem.to_mps(draft) if save_problem.suffix == ".mps" else mf.save(problem, draft)
         say(f"Wrote {save_problem}.")
     result: Any

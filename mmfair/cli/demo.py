@@ -1,28 +1,22 @@
 """``mmfair demo``: a planted markdown is found, said in words and repaired."""
 
-from pathlib import Path
+from __future__ import annotations
 
-import click
+from pathlib import Path
 
 import mmfair as mf
 from mmfair.cli import examples
-from mmfair.cli.printing import BadInput, explain, say, show
-from mmfair.cli.writing import write_sheet
+from mmfair.cli.printing import explain, show
+from mmfair.cli.terminal import say
+from mmfair.core.errors import InputError
+from mmfair.tables.writing import write_sheet
 
 _TAU, _THRESHOLD = 0.01, 0.7
 
 
-@click.command()
-@click.option(
-    "--write",
-    "folder",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Also put example files for the other commands in this folder.",
-)
 def demo(folder: Path | None) -> None:
-    """See a planted markdown found and repaired, on simulated loan applicants."""
     for path in filter(Path.exists, [folder / name for name in examples.FILES] if folder else []):
-        raise BadInput(f"{path} exists already. Give --write a new folder.")
+        raise InputError(f"{path} exists already. Give --write a new folder.")
     people = examples.applicants()
     sets, ratings = examples.counterpart_ratings(people)
     fair, scores = (

@@ -1,5 +1,7 @@
 """The demo's example files: simulated applicants, real patients, and simulated panels for both."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 

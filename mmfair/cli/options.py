@@ -1,57 +1,23 @@
-"""The flags that several commands share, and the checks that every command gets."""
+"""The flags that several commands share."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
+from math import inf
 from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
 
-from mmfair.cli.table import header_key
-from mmfair.cli.writing import check_outputs
+from mmfair.cli.paths import INPUT, OUTPUT, File
+from mmfair.core.limits import MOST_QUESTIONS
+from mmfair.core.names import ENFORCED, RATING_COLUMNS, SOLVERS, TRIPLET_COLUMNS, header_key
 
 Decorator = Callable[[Any], Any]
 
 
-class File(click.Path):
-    """A path that a command reads or, with ``written``, writes."""
-
-    def __init__(self, *suffixes: str, written: bool = False, folders: bool = False) -> None:
-        super().__init__(exists=not written, dir_okay=folders, path_type=Path)
-        self.suffixes, self.written = suffixes, written
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        suffix = Path(value).suffix.lower()
-        if self.suffixes and suffix not in self.suffixes:
-            self.fail(f"end the name with one of {', '.join(self.suffixes)}.", param, ctx)
-        if suffix in (".xls", ".xlsm", ".ods", ".numbers", ".parquet", ".zip"):
-            self.fail(f"{suffix} files are not supported. Use .csv, .csv.gz or .xlsx.", param, ctx)
-        return super().convert(value, param, ctx)
-
-
-INPUT, OUTPUT = File(), File(written=True)
 POSITIVE = click.FloatRange(0, min_open=True)
 FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
-
-
-def input_files(ctx: click.Context | None = None) -> list[Path]:
-    """Those that the running command reads."""
-    ctx = ctx or click.get_current_context()
-    read = (p for p in ctx.command.params if isinstance(p.type, File) and not p.type.written)
-    given = (ctx.params[p.name or ""] for p in read)
-    return [
-        path for paths in given for path in (paths if isinstance(paths, tuple) else [paths]) if path
-    ]
-
-
-class Command(click.Command):
-    """Checks all its output paths before any work is done."""
-
-    def invoke(self, ctx: click.Context) -> Any:
-        written = (p for p in self.params if isinstance(p.type, File) and p.type.written)
-        outputs = {p.opts[0]: path for p in written if (path := ctx.params[p.name or ""])}
-        check_outputs(outputs, input_files(ctx))
-        return super().invoke(ctx)
 
 
 def names(flag: str, help: str, *, required: bool = False) -> Decorator:
@@ -82,7 +48,7 @@ def answer_files(flag: str, name: str, help: str, *, required: bool = False) -> 
             sheets = (
                 p
                 for p in sorted(path.glob("[!.~]*"))
-                if p.suffix.lower() in (".csv", ".tsv", ".gz", ".xlsx")
+                if p.suffix.lower() in (".csv", ".tsv", ".gz", ".xlsx", ".parquet")
             )
             if not (found := list(sheets) if path.is_dir() else [path]):
                 raise click.BadParameter(f"the folder {path} has no .csv or .xlsx files.")
@@ -124,11 +90,32 @@ def _known_encoding(ctx: click.Context, param: click.Parameter, name: str) -> st
 
 
 def _ordered(ctx: click.Context, param: click.Parameter, given: tuple[float, float]) -> object:
-    if not -np.inf < given[0] < given[1] < np.inf:
+    if not -inf < given[0] < given[1] < inf:
         raise click.BadParameter("give two finite numbers, the lower first.")
     return given
 
 
+def _column_names(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> object:
+    known = {header_key(name): name for name in (*RATING_COLUMNS, *TRIPLET_COLUMNS)}
+    names: dict[str, str] = {}
+    for text in given:
+        ours, _, theirs = text.partition("=")
+        if header_key(ours) not in known or not theirs.strip():
+            raise click.BadParameter(
+                f'"{text}" is not OURS=THEIRS, where OURS is one of {", ".join(known.values())}.'
+            )
+        if names.setdefault(known[header_key(ours)], theirs) != theirs:
+            raise click.BadParameter(f'"{ours}" is given twice.')
+    return names or None
+
+
+column = click.option(
+    "--column",
+    metavar="OURS=THEIRS",
+    multiple=True,
+    callback=_column_names,
+    help="What a survey tool calls a column of answers, such as rater=WorkerId. May be repeated.",
+)
 encoding = click.option(
     "--encoding",
     metavar="NAME",
@@ -222,6 +209,7 @@ case = together(
     ),
     rating_scale,
     exclude_rater,
+    column,
     confidence,
     encoding,
 )
@@ -254,4 +242,71 @@ race = together(
         "--time-limit", type=POSITIVE, metavar="SECONDS", default=10, help="For each solve."
     ),
     click.option("--no-presolve", is_flag=True, help="Give every solver all the people, unmerged."),
+)
+_MOVE = click.FloatRange(0)
+how = together(
+    click.option(
+        "--max-down",
+        type=_MOVE,
+        metavar="D",
+        help="Lower no score by more than this. 0 lowers nobody.",
+    ),
+    click.option("--max-up", type=_MOVE, metavar="U", help="Raise no score by more than this."),
+    click.option("--keep-means", is_flag=True, help="Keep each group's mean score."),
+    click.option(
+        "--enforce",
+        type=click.Choice(ENFORCED),
+        default="lower",
+        help="The bound on each distance to work to. With upper, only proven failures are mended.",
+    ),
+    click.option("--weight", metavar="COLUMN", help="How much each person's change counts."),
+    loss,
+    click.option(
+        "--solver", type=click.Choice(SOLVERS), default="auto", help="cvxpy is for small problems."
+    ),
+    click.option(
+        "--backend",
+        metavar="NAME",
+        help="For --solver cvxpy.  [default: clarabel]",
+    ),
+    click.option(
+        "--tol",
+        type=FRACTION,
+        metavar="F",
+        help="Stop once at most this share of the change is proven avoidable.  "
+        "[default: 0.001, or 0.01 for switching]",
+    ),
+    click.option(
+        "--time-limit",
+        type=POSITIVE,
+        metavar="SECONDS",
+        help="Stop the solver early. The scores are still fair.",
+    ),
+)
+sheet = together(
+    names("--show", "The columns that the panel sees.", required=True),
+    click.option(
+        "--budget",
+        type=click.IntRange(1, MOST_QUESTIONS),
+        metavar="N",
+        required=True,
+        help="How many questions.",
+    ),
+    click.option("--out", type=OUTPUT, required=True, help="The sheet, .xlsx or .csv."),
+    click.option(
+        "--seed",
+        type=click.IntRange(0),
+        metavar="N",
+        help="To draw the same sheet again.  [default: new questions each time]",
+    ),
+    names("--raters", "Share the questions among these people, in a file for each."),
+    click.option(
+        "--overlap",
+        type=click.FloatRange(0, 1),
+        metavar="SHARE",
+        default=0.2,
+        help="With --raters: the share of the questions that two of them get.",
+    ),
+    exclude_rater,
+    column,
 )

@@ -1,5 +1,7 @@
 """``mmfair ask`` and ``mmfair learn-metric``: questions for a panel, and what its answers teach."""
 
+from __future__ import annotations
+
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -10,65 +12,23 @@ import numpy as np
 import pandas as pd
 
 import mmfair as mf
-from mmfair.cli import options
 from mmfair.cli.answers import People, Reading, read_ratings, read_triplets
 from mmfair.cli.case import load_metric
-from mmfair.cli.numbers import is_code
-from mmfair.cli.printing import counted, explain, say, warn
+from mmfair.cli.paths import check_outputs, input_files
+from mmfair.cli.printing import counted, explain, warn
 from mmfair.cli.results import show_metric
 from mmfair.cli.sets import SetFlags, make_sets
-from mmfair.cli.writing import check_outputs, is_workbook, write_model, write_sheet
+from mmfair.cli.terminal import say
 from mmfair.core.checks import listing
 from mmfair.distances.design import Design
 from mmfair.panel.raters import share_out
+from mmfair.tables.numbers import CODE
+from mmfair.tables.table import values
+from mmfair.tables.writing import cells_for, is_text, write_sheet
 
 _UNSAFE = re.compile(r"[^\w-]")  # in a file's name
-_SHEET = options.together(
-    options.names("--show", "The columns that the panel sees.", required=True),
-    click.option(
-        "--budget", type=click.IntRange(1), metavar="N", required=True, help="How many questions."
-    ),
-    click.option("--out", type=options.OUTPUT, required=True, help="The sheet, .xlsx or .csv."),
-    click.option(
-        "--seed",
-        type=click.IntRange(0),
-        metavar="N",
-        help="To draw the same sheet again.  [default: new questions each time]",
-    ),
-    options.names("--raters", "Share the questions among these people, in a file for each."),
-    click.option(
-        "--overlap",
-        type=click.FloatRange(0, 1),
-        metavar="SHARE",
-        default=0.2,
-        help="With --raters: the share of the questions that two of them get.",
-    ),
-    options.exclude_rater,
-)
 
 
-@click.group()
-def ask() -> None:
-    """Write a sheet of questions for a panel to fill in."""
-
-
-@ask.command(cls=options.Command)
-@options.people
-@options.grouping
-@_SHEET
-@click.option("--score", metavar="COLUMN", help="With --tau: aim the round at these scores' audit.")
-@click.option(
-    "--tau",
-    type=click.FloatRange(0),
-    metavar="T",
-    help="The audit's. Without --score, estimate how many ratings it needs.",
-)
-@options.ratings("The filled sheets so far.")
-@click.option("--metric", type=options.INPUT, help="With --counterparts: who is alike.")
-@options.max_distance
-@options.rating_scale
-@options.confidence
-@options.encoding
 def pairs(
     people: Path,
     id_: str,
@@ -80,6 +40,7 @@ def pairs(
     raters: list[str],
     overlap: float,
     exclude_rater: tuple[str, ...],
+    column: dict[str, str] | None,
     score: str | None,
     tau: float | None,
     ratings: tuple[Path, ...],
@@ -89,11 +50,6 @@ def pairs(
     encoding: str,
     **set_flags: Any,
 ) -> None:
-    """Ask how far apart two people's scores may be.
-
-    Every comparison set gets an equal share of the questions, however small its groups are. With
-    --score and --tau, the round is aimed at a verdict, and after a failure at a cheaper repair.
-    """
     if score and tau is None:
         raise click.UsageError(
             "--score aims the round at an audit, so it needs that audit's --tau."
@@ -111,7 +67,7 @@ def pairs(
     }
     everyone = People.read(people, id_, encoding, needs)
     sets, _ = make_sets(rule, everyone.columns(flags.columns, metric=fitted))
-    reading = Reading(encoding, exclude_rater, rating_scale)
+    reading = Reading(encoding, exclude_rater, column, rating_scale)
     so_far = read_ratings(ratings, everyone, max_distance, reading) if ratings else None
     scale: dict[str, Any] = {"max_distance": max_distance, "confidence": confidence}
     aim: dict[str, Any] = (
@@ -157,12 +113,6 @@ def pairs(
         )
 
 
-@ask.command(cls=options.Command)
-@options.people
-@_SHEET
-@click.option("--metric", type=options.INPUT, help="The fit so far, to aim the questions.")
-@options.answer_files("--triplets", "answers", "With --metric: the answers so far.")
-@options.encoding
 def triplets(
     people: Path,
     id_: str,
@@ -173,20 +123,21 @@ def triplets(
     raters: list[str],
     overlap: float,
     exclude_rater: tuple[str, ...],
+    column: dict[str, str] | None,
     metric: Path | None,
     answers: tuple[Path, ...],
     encoding: str,
 ) -> None:
-    """Ask which of two people is more like a third.
-
-    The questions are random or, with --metric, those expected to teach it most.
-    """
     if answers and not metric:
         raise click.UsageError("--triplets needs the --metric that was learned from them.")
     fitted = load_metric(metric) if metric else None
     features = list(fitted.feature_names_in_) if fitted else []
     everyone = People.read(people, id_, encoding, {"--show": show, "--metric": features})
-    so_far = read_triplets(answers, everyone, Reading(encoding, exclude_rater)) if answers else None
+    so_far = (
+        read_triplets(answers, everyone, Reading(encoding, exclude_rater, column))
+        if answers
+        else None
+    )
     plan = mf.plan_triplets(
         fitted, everyone.columns(metric=fitted), so_far, budget, random_state=seed
     )
@@ -205,7 +156,8 @@ def _write_questions(
     table = people.table
     sheet = {role: people.ids.to_numpy()[plan[role]] for role in roles}
     for name in show:
-        cells = table.values[table.position(name)].to_numpy()
+        table.column(name)  # which refuses formulas with no value
+        cells = np.array(values(cells_for(path, table, table.position(name))), dtype=object)
         sheet |= {f"{role}: {name}": cells[plan[role]] for role in roles}
     blank = pd.DataFrame(sheet).assign(**{answer: "", "rater": plan.get("rater", "")})
     blank = blank.join(plan.filter(["probability", "question", "design"]))
@@ -216,36 +168,16 @@ def _write_questions(
     ]
     check_outputs(
         {f"--out, for rater {k + 1},": own for k, (own, _) in enumerate(sheets)},
-        options.input_files(),
+        input_files(),
     )
     for own, questions in sheets:
         write_sheet(own, questions, like=table)
         say(f"Wrote {counted(len(questions), 'question')} to {own}.")
-    code = next(filter(is_code, people.ids), None)
-    if code and not is_workbook(path):
+    code = next(filter(re.compile(CODE).fullmatch, people.ids), None)
+    if code and is_text(path):
         warn(f'A spreadsheet may turn ids such as "{code}" into numbers. Use --out with .xlsx.')
 
 
-@click.command(cls=options.Command)
-@options.people
-@options.names(
-    "--features", "Columns that may make people alike: numbers or categories.", required=True
-)
-@options.answer_files(
-    "--triplets", "triplets", "Answers, with columns anchor, left, right, chosen.", required=True
-)
-@click.option("--out", type=options.OUTPUT, required=True, help="The metric, as JSON.")
-@click.option(
-    "--rank",
-    type=click.IntRange(1),
-    metavar="N",
-    help="How many directions matter.  [default: chosen on held-out answers]",
-)
-@options.ratings("A few rated pairs, to estimate --lipschitz.")
-@options.max_distance
-@options.rating_scale
-@options.exclude_rater
-@options.encoding
 def learn_metric(
     people: Path,
     id_: str,
@@ -257,13 +189,13 @@ def learn_metric(
     max_distance: float,
     rating_scale: tuple[float, float] | None,
     exclude_rater: tuple[str, ...],
+    column: dict[str, str] | None,
     encoding: str,
 ) -> None:
-    """Learn what makes people alike from a panel's triplet answers."""
     everyone = People.read(people, id_, encoding, {"--features": features})
     words = [name for name in features if everyone.table.holds_words(name)]
     X = everyone.columns(words, [name for name in features if name not in words])[features]
-    reading = Reading(encoding, exclude_rater, rating_scale)
+    reading = Reading(encoding, exclude_rater, column, rating_scale)
     answers = read_triplets(triplets, everyone, reading)
     rated = (
         read_ratings(ratings, everyone, max_distance, replace(reading, strict=False))
@@ -281,6 +213,6 @@ def learn_metric(
         if len(np.unique(np.sort(rated[["left", "right"]], axis=1), axis=0)) > 1:
             low, _, high = mf.lipschitz_interval(metric, X, rated, max_distance=max_distance)
             use += f". To allow for its error, add --lipschitz-range {low:.3g} {high:.3g}"
-    write_model(out, metric)
+    mf.save(metric, out)
     say("")
     explain(f"Wrote {out}. Give it to audit or repair as --metric, with --lipschitz {use}.")

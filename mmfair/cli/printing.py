@@ -1,35 +1,21 @@
-"""The one way out to the terminal."""
+"""Paragraphs, figures and tables for the terminal."""
 
-import sys
+from __future__ import annotations
+
 import textwrap
 import warnings
 from collections.abc import Mapping
 
-import click
 import numpy as np
 import pandas as pd
+
+from mmfair.cli.terminal import say, visible
 
 _WIDTH = 100
 
 
-class BadInput(UserWarning):
-    """A fault in the user's files or flags, already in their terms. Raised, or given by `warn`."""
-
-
 def warn(message: str) -> None:
-    warnings.warn(BadInput(message), stacklevel=2)
-
-
-def _visible(text: str) -> str:
-    """Spell out control characters, which would let a cell of a file rewrite the screen."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def say(*lines: str, err: bool = False) -> None:
-    """Print each line as it is, so that it can be searched for."""
-    encoding = getattr(sys.stderr if err else sys.stdout, "encoding", None) or "utf-8"
-    for line in lines:
-        click.echo(_visible(line).encode(encoding, "backslashreplace").decode(encoding), err=err)
+    warnings.warn(message, stacklevel=2)
 
 
 def explain(paragraph: str) -> None:
@@ -66,7 +52,7 @@ def show(table: pd.DataFrame, formats: Mapping[str, str] | None = None) -> None:
         elif pd.api.types.is_float_dtype(values):
             cells = [figure(value, like) for value in values]
         else:
-            cells = [f"{value:,}" if numeric else _visible(str(value)) for value in values]
+            cells = [f"{value:,}" if numeric else visible(str(value)) for value in values]
         width = max(map(len, [name, *cells]))
         columns.append([c.rjust(width) if numeric else c.ljust(width) for c in [name, *cells]])
     say("", *("  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True)), "")

@@ -1,5 +1,7 @@
 """What a command ran on, and its results as JSON. docs/json.md has the layout."""
 
+from __future__ import annotations
+
 import json
 from pathlib import Path
 from typing import Any
@@ -10,10 +12,9 @@ import pandas as pd
 
 from mmfair.auditing import Audit
 from mmfair.auditing.review import Review, stamp
-from mmfair.cli.options import File, input_files
-from mmfair.cli.printing import say
-from mmfair.cli.writing import whole
-from mmfair.core.files import digest
+from mmfair.cli.paths import File, input_files
+from mmfair.cli.terminal import say
+from mmfair.core.files import digest, replacing
 
 LAYOUT_VERSION = 1
 
@@ -83,7 +84,7 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
         "settings": settings(),
         "inputs": [{"name": name, "sha256": sha256} for name, sha256 in inputs()],
     }
-    with whole(path) as draft:
+    with replacing(path) as draft:
         draft.write_text(
             json.dumps(_plain(header | command | content), indent=1, allow_nan=False) + "\n",
             "utf-8",

@@ -1,65 +1,26 @@
 """``mmfair repair`` and ``mmfair explain``: fair scores for these people, and why each is so."""
 
+from __future__ import annotations
+
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import click
 import numpy as np
 import pandas as pd
 
 import mmfair as mf
-from mmfair.cli import options, records
+from mmfair.cli import records
 from mmfair.cli.case import Case, read_case
-from mmfair.cli.printing import BadInput, explain, figure, say, show
+from mmfair.cli.printing import explain, figure, show
 from mmfair.cli.results import show_repair
-from mmfair.cli.writing import check_room_for_scores, write_model, write_page, write_scores
+from mmfair.cli.terminal import say
+from mmfair.cli.writing import write_page
 from mmfair.core.checks import Vector
-from mmfair.model.fairness import ENFORCED
+from mmfair.core.errors import InputError
 from mmfair.model.side import side_constraints
-from mmfair.solving.methods import SOLVERS
-
-_MOVE = click.FloatRange(0)
-_HOW = options.together(
-    click.option(
-        "--max-down",
-        type=_MOVE,
-        metavar="D",
-        help="Lower no score by more than this. 0 lowers nobody.",
-    ),
-    click.option("--max-up", type=_MOVE, metavar="U", help="Raise no score by more than this."),
-    click.option("--keep-means", is_flag=True, help="Keep each group's mean score."),
-    click.option(
-        "--enforce",
-        type=click.Choice(ENFORCED),
-        default="lower",
-        help="The bound on each distance to work to. With upper, only proven failures are mended.",
-    ),
-    click.option("--weight", metavar="COLUMN", help="How much each person's change counts."),
-    options.loss,
-    click.option(
-        "--solver", type=click.Choice(SOLVERS), default="auto", help="cvxpy is for small problems."
-    ),
-    click.option(
-        "--backend",
-        metavar="NAME",
-        help="For --solver cvxpy.  [default: clarabel]",
-    ),
-    click.option(
-        "--tol",
-        type=options.FRACTION,
-        metavar="F",
-        help="Stop once at most this share of the change is proven avoidable.  "
-        "[default: 0.001, or 0.01 for switching]",
-    ),
-    click.option(
-        "--time-limit",
-        type=options.POSITIVE,
-        metavar="SECONDS",
-        help="Stop the solver early. The scores are still fair.",
-    ),
-)
+from mmfair.tables.writing import write_scores
 
 
 @dataclass(frozen=True)
@@ -79,7 +40,7 @@ class _Repair:
     time_limit: float | None
 
     @classmethod
-    def read(cls, flags: dict[str, Any]) -> "_Repair":
+    def read(cls, flags: dict[str, Any]) -> _Repair:
         own = {name: flags.pop(name) for name in cls.__annotations__ if name != "case"}
         return cls(read_case(**flags), **own)
 
@@ -121,15 +82,6 @@ class _Repair:
         return rule.fit(case.people, sample_weight=self.weights)
 
 
-@click.command(cls=options.Command)
-@options.case
-@click.option(
-    "--out", type=options.OUTPUT, required=True, help="PEOPLE with a new column, fair_score."
-)
-@options.report
-@click.option("--save", type=options.OUTPUT, help="Save a rule that apply uses on new people.")
-@options.outcomes
-@_HOW
 def repair(
     out: Path,
     report: Path | None,
@@ -139,21 +91,15 @@ def repair(
     threshold: float | None,
     **flags: Any,
 ) -> None:
-    """Make the least change that lets every set pass.
-
-    The least change lowers some people to meet others. To lift the marked-down instead, give
-    --max-down 0.
-    """
-    job = _Repair.read(flags)
+    job = _Repair.read(flags | {"scores_to": out})
     case = job.case
-    check_room_for_scores(case.table)
     reviewed = case.reviewer(label, threshold)
     say("Looking for the least change that is fair...", err=True)
     rule = job.fit() if save else None
     plain = job.solver == "auto" and not (job.backend or job.tol)
     solution = rule.solution_ if rule and plain else job.solve()
     review = reviewed(solution)
-    write_scores(out, case.table, solution.scores)
+    write_scores(out, case.table, solution.scores, case.id_)
     show_repair(review, case.fair)
     say("", f'Wrote {out}, with the new scores in the column "fair_score".')
     if report:
@@ -161,7 +107,7 @@ def repair(
     if json_:
         records.write_json(json_, records.of_review(review))
     if save and rule:
-        write_model(save, rule)
+        mf.save(rule, save)
         apart = np.abs(rule.predict(case.people) - solution.scores)
         holds = (
             "quantiles of each group's scores, which can disclose the scores of a tiny group, so "
@@ -176,19 +122,11 @@ def repair(
         )
 
 
-@click.command("explain", cls=options.Command)
-@click.argument("person", metavar="ID")
-@options.case
-@_HOW
 def explain_person(person: str, **flags: Any) -> None:
-    """Say whom one person was compared with, and which sets moved their score.
-
-    Give the ID, and then the file and flags that repair had.
-    """
     job = _Repair.read(flags)
     ids = job.case.people.index
     if person.strip() not in ids:
-        raise BadInput(f'"{person}" is not an id in {job.case.table.path}. Check --id.')
+        raise InputError(f'"{person}" is not an id in {job.case.table.path}. Check --id.')
     row = ids.get_loc(person.strip())
     found = mf.explain(job.solve(), row)
     groups = [name for name, mask in job.case.fair.sets.groups.items() if mask[row]]

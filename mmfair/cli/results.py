@@ -1,5 +1,7 @@
 """The library's results, in words and short tables."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -7,7 +9,8 @@ from numpy.typing import ArrayLike
 import mmfair as mf
 from mmfair.auditing import words
 from mmfair.auditing.review import Review
-from mmfair.cli.printing import counted, explain, figure, legend, say, show, warn
+from mmfair.cli.printing import counted, explain, figure, legend, show, warn
+from mmfair.cli.terminal import say
 from mmfair.core.checks import Vector
 
 MOST_ROWS = 10

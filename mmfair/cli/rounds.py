@@ -1,5 +1,7 @@
 """What an undecided audit should ask its panel next."""
 
+from __future__ import annotations
+
 import shlex
 from itertools import count
 from pathlib import Path
@@ -9,11 +11,12 @@ import numpy as np
 
 import mmfair as mf
 from mmfair.cli.case import Case
-from mmfair.cli.panel import pairs
-from mmfair.cli.printing import explain, say
-from mmfair.cli.table import header_key
-from mmfair.cli.writing import FAIR_SCORE
+from mmfair.cli.commands import pairs
+from mmfair.cli.printing import explain
+from mmfair.cli.terminal import say
+from mmfair.core.names import header_key
 from mmfair.panel.aiming import aim
+from mmfair.tables.writing import FAIR_SCORE
 
 _HOPELESS = 100_000  # answers
 _LARGEST_ROUND = 500
@@ -62,6 +65,8 @@ def next_round(found: mf.Audit, case: Case) -> dict[str, object] | None:
 def _as_words(flag: str, value: object) -> list[str]:
     if isinstance(value, list):  # names
         return [flag, ",".join(value)]
+    if isinstance(value, dict):
+        value = tuple(f"{ours}={theirs}" for ours, theirs in value.items())
     if isinstance(value, tuple) and flag != "--rating-scale":
         return [word for one in value for word in (flag, str(one))]
     return [flag, *map(str, value if isinstance(value, tuple) else [value])]

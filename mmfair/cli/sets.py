@@ -1,13 +1,16 @@
 """From the flags that say whom to compare to the comparison sets."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import click
 import pandas as pd
 
 import mmfair as mf
-from mmfair.cli.printing import BadInput, counted, explain
+from mmfair.cli.printing import counted, explain
 from mmfair.comparisons.subgroups import Grouping
+from mmfair.core.errors import InputError
 
 Rule = mf.Counterparts | mf.Subgroups
 
@@ -57,7 +60,7 @@ def make_sets(rule: Rule, people: pd.DataFrame) -> tuple[mf.Comparisons, str]:
             rule if isinstance(rule, mf.Subgroups) else rule.subgroups, people
         )
     except ValueError as error:
-        raise BadInput(f"Check --groups and --depth. {error}") from None
+        raise InputError(f"Check --groups and --depth. {error}") from None
     if isinstance(rule, mf.Subgroups):
         sets, meaning = (
             grouping.bind(people),
@@ -72,7 +75,7 @@ def make_sets(rule: Rule, people: pd.DataFrame) -> tuple[mf.Comparisons, str]:
             f"{columns}"
         )
     if not sets.sizes.any():
-        raise BadInput("No two people can be compared. Add people, or use fewer --matched-on.")
+        raise InputError("No two people can be compared. Add people, or use fewer --matched-on.")
     among = ", of those" * isinstance(rule, mf.Counterparts)
     meaning += f"{among} who match on {', '.join(grouping.matching)}." if rule.matched_on else "."
     explain(f"Made {counted(len(sets), 'comparison set')}. {meaning}")

@@ -1,5 +1,7 @@
 """A rule that compares each member of a group with the most similar people outside it."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -13,7 +15,8 @@ from mmfair.comparisons.nearest import Crowd
 from mmfair.comparisons.sets import Comparisons
 from mmfair.comparisons.subgroups import Grouping, Subgroups
 from mmfair.core.checks import Indices, Mask, as_count, check_columns, listing
-from mmfair.core.columns import Coding, as_names, coordinates
+from mmfair.core.columns import MOST_GROUPS, Coding, as_names, coordinates
+from mmfair.core.frames import as_table
 from mmfair.metric.space import AnyMetric, Space, as_space, fixed_metric
 
 _MOST_PAIRS = 100_000_000
@@ -57,7 +60,7 @@ class Counterparts:
     _: KW_ONLY
     depth: int = 1
     matched_on: Sequence[str] | None = None
-    max_levels: int = 12
+    max_levels: int = MOST_GROUPS
     bins: int = 4
 
     def __post_init__(self) -> None:
@@ -79,6 +82,7 @@ class Counterparts:
 
     def bind(self, people: pd.DataFrame) -> Comparisons:
         """The comparison sets over the rows of ``people``."""
+        people = as_table(people)
         return self.bind_groups(Grouping.learn(self.subgroups, people), people)
 
     def bind_groups(self, grouping: Grouping, people: pd.DataFrame) -> Comparisons:
@@ -110,7 +114,7 @@ class Counterparts:
             for name, row in zip(groups, placed.members, strict=True)
         ]
         family = ListedPairs.of(len(people), listed, groups=groups, sides=sides)
-        return Comparisons(tuple(f"{name} ~ counterparts" for name in groups), family)
+        return Comparisons(tuple(f"{name} ~ counterparts" for name in groups), family, people.index)
 
     def space(self, people: pd.DataFrame) -> Space:
         """Where the people lie, for the purpose of finding who is alike."""

@@ -1,5 +1,7 @@
 """What the rest of the package asks of a family of comparison sets, and the union of several."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -95,7 +97,7 @@ class Family(Protocol):
     def components(self, rows: Mask) -> Indices:
         """Label the people whom chains of pairs from ``rows`` connect. The unpaired get -1."""
 
-    def merged(self, point: Indices, counts: Vector) -> "Family":
+    def merged(self, point: Indices, counts: Vector) -> Family:
         """The same sets and sizes over points, where person ``i`` becomes ``point[i]``.
 
         A point's people must share a cell.
@@ -145,7 +147,7 @@ class Union:
     parts: tuple[Family, ...]
 
     @classmethod
-    def of(cls, *families: Family) -> "Union":
+    def of(cls, *families: Family) -> Union:
         return cls(tuple(p for f in families for p in (f.parts if isinstance(f, cls) else [f])))
 
     @property
@@ -216,5 +218,5 @@ class Union:
     def components(self, rows: Mask) -> Indices:
         return join(*(part.components(own) for part, own in self._split(rows)))
 
-    def merged(self, point: Indices, counts: Vector) -> "Union":
+    def merged(self, point: Indices, counts: Vector) -> Union:
         return Union(tuple(part.merged(point, counts) for part in self.parts))

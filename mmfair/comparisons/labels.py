@@ -1,5 +1,7 @@
 """Partitions of the people, each held as one integer label per person."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray

@@ -1,5 +1,7 @@
 """Comparison sets whose pairs are written out."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -62,7 +64,7 @@ class ListedPairs:
         weights: Sequence[Vector] | None = None,
         groups: Mapping[str, Mask] | None = None,
         sides: Sequence[Sides] = (),
-    ) -> "ListedPairs":
+    ) -> ListedPairs:
         """From each set's ordered pairs."""
         weights = weights or [np.broadcast_to(1.0, len(pairs)) for pairs in listed]
         left, right = np.concatenate(listed).T
@@ -76,7 +78,7 @@ class ListedPairs:
     @classmethod
     def collect(
         cls, n: int, left: Indices, right: Indices, weights: sparse.csr_array, sizes: Vector
-    ) -> "ListedPairs":
+    ) -> ListedPairs:
         """Add up the weights of repeated pairs, and drop pairs of one point or of no weight."""
         kept = np.flatnonzero((left != right) & (weights.sum(axis=0) > 0))
         keys, pair = np.unique(_key(left[kept], right[kept], n), return_inverse=True)
@@ -166,7 +168,7 @@ class ListedPairs:
         used = rows @ self.weights > 0
         return connect(self.left[used], self.right[used], self.n)
 
-    def merged(self, point: Indices, counts: Vector) -> "ListedPairs":
+    def merged(self, point: Indices, counts: Vector) -> ListedPairs:
         left, right = point[self.left], point[self.right]
         return self.collect(len(counts), left, right, self.weights, self.sizes)
 

@@ -5,6 +5,8 @@ strictly nearer than their k-th counterpart. The rest come from the *shell* of p
 that distance, starting at a place that the member's own hash picks.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np

@@ -1,12 +1,13 @@
 """A rule that compares each person with the people most like them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import combinations_with_replacement
 
 import numpy as np
 import pandas as pd
-from sklearn.neighbors import NearestNeighbors
 
 from mmfair.comparisons.family import Sides
 from mmfair.comparisons.listed import ListedPairs
@@ -14,6 +15,7 @@ from mmfair.comparisons.sets import Comparisons
 from mmfair.comparisons.subgroups import Grouping, Subgroups
 from mmfair.core.checks import as_count, check_columns
 from mmfair.core.columns import as_names
+from mmfair.core.frames import as_table
 from mmfair.metric.space import AnyMetric, as_space, fixed_metric
 
 
@@ -58,7 +60,9 @@ class Neighbours:
 
     def bind(self, people: pd.DataFrame) -> Comparisons:
         """The comparison sets over the rows of ``people``."""
-        check_columns(people, "people", as_names(self.columns))
+        from sklearn.neighbors import NearestNeighbors
+
+        check_columns(people := as_table(people), "people", as_names(self.columns))
         space, n = as_space(self.metric, people[list(as_names(self.columns))]), len(people)
         if n < 2:
             raise ValueError("people has one row, and a neighbour must be someone else.")
@@ -72,7 +76,7 @@ class Neighbours:
         nearest = search.fit(points).kneighbors(return_distance=False)
         pairs = np.column_stack([np.repeat(np.arange(n), nearest.shape[1]), nearest.ravel()])
         if not self.groups:
-            return Comparisons.from_pairs({"near": pairs}, n)
+            return replace(Comparisons.from_pairs({"near": pairs}, n), row_labels=people.index)
 
         grouping = Grouping.learn(Subgroups(self.groups), people)
         groups = grouping.place(people).masks(grouping.names)
@@ -82,4 +86,6 @@ class Neighbours:
             ahead, back = (groups[a][i] & groups[b][j] for i, j in (pairs.T, pairs.T[::-1]))
             split.append(np.where(ahead[:, None], pairs, pairs[:, ::-1])[ahead | back])
         names = tuple(f"near: {side.first} ~ {side.second}" for side in sides)
-        return Comparisons(names, ListedPairs.of(n, split, groups=groups, sides=sides))
+        return Comparisons(
+            names, ListedPairs.of(n, split, groups=groups, sides=sides), people.index
+        )

@@ -1,5 +1,7 @@
 """Comparison sets of the form A × B, within strata."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -36,7 +38,7 @@ class GroupProducts:
         stratum: Indices,
         first: Indices,
         second: Indices,
-    ) -> "GroupProducts":
+    ) -> GroupProducts:
         """From a table of groups by profiles, and each person's profile and stratum."""
         cell = refine(profile, stratum)
         person = representatives(cell)
@@ -85,7 +87,7 @@ class GroupProducts:
     def ordered_pairs(self, row: int) -> None:
         return None
 
-    def only(self, rows: Indices) -> "GroupProducts":
+    def only(self, rows: Indices) -> GroupProducts:
         return replace(
             self, first=self.first[rows], second=self.second[rows], sizes=self.sizes[rows]
         )
@@ -192,7 +194,7 @@ class GroupProducts:
         right = np.r_[node[B[row], stratum], cell]
         return connect(left, right, cells + present.size)[layout.cell]
 
-    def merged(self, point: Indices, counts: Vector) -> "GroupProducts":
+    def merged(self, point: Indices, counts: Vector) -> GroupProducts:
         cell = np.empty(len(counts), dtype=np.intp)
         cell[point] = self.layout.cell
         return replace(self, layout=replace(self.layout, cell=cell, counts=counts))

@@ -1,10 +1,13 @@
 """Named comparison sets: the paper's collection C."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmfair.comparisons.family import Family, Union
@@ -25,6 +28,7 @@ from mmfair.core.checks import (
     listing,
 )
 from mmfair.core.columns import encode
+from mmfair.core.frames import check_order, row_labels
 
 MAX_SETS = 100_000
 MAX_PEOPLE_FOR_PREDICATE = 2_000
@@ -58,6 +62,8 @@ class Comparisons:
 
     labels: tuple[str, ...]
     family: Family
+    row_labels: pd.Index | None = None
+    """The people's index, if the sets were made from a table or from Series."""
 
     def __post_init__(self) -> None:
         check_set_count(len(self.labels))
@@ -70,7 +76,7 @@ class Comparisons:
         groups: Mapping[str, ArrayLike],
         strata: ArrayLike | None = None,
         pairs: Sequence[tuple[str, str]] | None = None,
-    ) -> "Comparisons":
+    ) -> Comparisons:
         """One set "A ~ B" for each pair of groups, a group with itself included.
 
         The set holds the ordered pairs of two different people from A × B. They are never listed.
@@ -96,12 +102,14 @@ class Comparisons:
         profile = refine(np.zeros(n), *masks)
         person = representatives(profile)
         members = np.array([mask[person] for mask in masks])
-        return group_products(list(groups), members, profile, stratum, pairs)
+        check_order(groups=groups, strata=strata)
+        sets = group_products(list(groups), members, profile, stratum, pairs)
+        return replace(sets, row_labels=row_labels(groups, strata))
 
     @classmethod
     def from_pairs(
         cls, pairs: Mapping[str, ArrayLike], n: int, weights: Mapping[str, ArrayLike] | None = None
-    ) -> "Comparisons":
+    ) -> Comparisons:
         """Sets whose pairs are listed. A pair listed twice counts twice.
 
         Parameters
@@ -131,7 +139,7 @@ class Comparisons:
     @classmethod
     def from_predicate(
         cls, predicates: Mapping[str, Callable[[Indices, Indices], ArrayLike]], n: int
-    ) -> "Comparisons":
+    ) -> Comparisons:
         """Sets of the ordered pairs that satisfy a test, for up to 2,000 people.
 
         A predicate gets two arrays of row positions, and returns for each pair a truth value or
@@ -210,6 +218,7 @@ class Comparisons:
 
     def mean_gaps(self, scores: ArrayLike) -> Vector:
         """Each set's mean of ``|f[i] - f[j]|``, which is 0 for a set with no pairs."""
+        check_order(people=self, scores=scores)
         return self.family.at(as_vector(scores, "scores", self.n)).values
 
     def sample(self, name: str, size: int, *, random_state: Seed = None) -> Indices:
@@ -219,12 +228,14 @@ class Comparisons:
         rng = np.random.default_rng(random_state)
         return self.family.sample(self.labels.index(name), as_count(size, "size"), rng)
 
-    def __add__(self, other: "Comparisons") -> "Comparisons":
+    def __add__(self, other: Comparisons) -> Comparisons:
         if not isinstance(other, Comparisons):
             return NotImplemented
         if other.n != self.n:
             raise ValueError(f"Sets over {self.n:,} and {other.n:,} people cannot be added.")
-        return Comparisons(self.labels + other.labels, Union.of(self.family, other.family))
+        check_order(**{"the first sets": self, "the second": other})
+        family = Union.of(self.family, other.family)
+        return Comparisons(self.labels + other.labels, family, row_labels(self, other))
 
     def __len__(self) -> int:
         return len(self.labels)

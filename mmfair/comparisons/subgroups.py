@@ -1,7 +1,9 @@
 """A rule that makes comparison sets from the columns of a table."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
@@ -10,15 +12,20 @@ import pandas as pd
 
 from mmfair.comparisons.labels import refine, representatives
 from mmfair.comparisons.sets import Comparisons, check_set_count, group_products
-from mmfair.core.checks import Indices, Mask, as_count, check_columns
+from mmfair.core.checks import Indices, Mask, Vector, as_count, check_columns, refuse_rows
 from mmfair.core.columns import (
     BLANK,
+    MOST_GROUPS,
     as_names,
     encode,
     holds_numbers,
-    numbers_or_blanks,
     read_numbers,
+    respelt,
 )
+from mmfair.core.frames import as_days, as_instants, as_table, holds_dates
+
+Edges = Sequence[float] | Sequence[str]
+"""Where a column is cut: at numbers, at durations in days, or at dates as ISO text."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +44,8 @@ class Subgroups:
     matched_on : list of str, optional
         Only people who agree on these columns are paired.
     max_levels, bins : int
-        A numeric column with more than ``max_levels`` values is cut at its quantiles into at most
-        ``bins`` ranges. Text and categorical columns are never cut.
+        A column of numbers, dates or durations with more than ``max_levels`` values is cut at its
+        quantiles into at most ``bins`` ranges. Text and categorical columns are never cut.
 
     Examples
     --------
@@ -51,7 +58,7 @@ class Subgroups:
     depth: int = 1
     matched_on: Sequence[str] | None = None
     _: KW_ONLY
-    max_levels: int = 12
+    max_levels: int = MOST_GROUPS
     bins: int = 4
 
     def __post_init__(self) -> None:
@@ -64,6 +71,7 @@ class Subgroups:
 
     def bind(self, people: pd.DataFrame) -> Comparisons:
         """The comparison sets over the rows of ``people``."""
+        people = as_table(people)
         return Grouping.learn(self, people).bind(people)
 
 
@@ -89,13 +97,13 @@ class Grouping:
 
     columns: Sequence[str]
     matched_on: Sequence[str]
-    edges: Sequence[Sequence[float]]
+    edges: Sequence[Edges]
     """For each of ``columns`` and then ``matched_on``, where it is cut. Empty if it is not."""
     groups: Sequence[Sequence[str]]
     """Each group is the conditions, such as ``sex=female``, that all its members meet."""
 
     @classmethod
-    def learn(cls, rule: Subgroups, people: pd.DataFrame) -> "Grouping":
+    def learn(cls, rule: Subgroups, people: pd.DataFrame) -> Grouping:
         used = [*rule.columns, *(rule.matched_on or ())]
         check_columns(people, "people", used)
         if people.empty:
@@ -111,6 +119,17 @@ class Grouping:
                 for levels in sorted(zip(*(codes[person] for codes, _ in chosen), strict=True)):
                     groups.append(tuple(c[1][k] for c, k in zip(chosen, levels, strict=True)))
         return cls(rule.columns, rule.matched_on or (), edges, groups)
+
+    def check_against(self, rule: Subgroups) -> None:
+        """Refuse a saved grouping that this rule could not have made."""
+        used = [*self.columns, *self.matched_on]
+        if used != [*rule.columns, *(rule.matched_on or ())] or len(self.edges) != len(used):
+            raise ValueError("its rule and its groups name different columns")
+        for column, edges in zip(used, self.edges, strict=True):
+            dated = any(isinstance(edge, str) for edge in edges)
+            cuts = read_numbers(as_instants(pd.Series(edges)))[0] if dated else np.array(edges)
+            if np.isnan(cuts).any() or (cuts[1:] <= cuts[:-1]).any():
+                raise ValueError(f'the ranges of "{column}" are out of order')
 
     @property
     def names(self) -> list[str]:
@@ -134,14 +153,16 @@ class Grouping:
 
         profile = refine(start, *(codes for codes, _ in grouped))
         person = representatives(profile)
-        meets = {
-            conditions[level]: codes[person] == level
-            for codes, conditions in grouped
-            for level in np.unique(codes[person])
-        }
-        nobody = np.zeros(len(person), dtype=bool)
+        known, nobody = [c for group in self.groups for c in group], np.zeros(len(person), bool)
+        meets: dict[str, Mask] = {}
+        for codes, conditions in grouped:
+            levels = np.unique(codes[person])
+            for level, name in zip(
+                levels, respelt((conditions[k] for k in levels), known), strict=True
+            ):
+                meets[name] = meets.get(name, nobody) | (codes[person] == level)
         members = np.array([np.all([meets.get(c, nobody) for c in g], axis=0) for g in self.groups])
-        unseen = sorted(meets.keys() - {c for group in self.groups for c in group})
+        unseen = sorted(meets.keys() - set(known))
 
         stratum = refine(start, *(codes for codes, _ in matched))
         strata = [
@@ -152,7 +173,8 @@ class Grouping:
 
     def bind(self, people: pd.DataFrame) -> Comparisons:
         placed = self.place(people)
-        return group_products(self.names, placed.members, placed.profile, placed.stratum)
+        sets = group_products(self.names, placed.members, placed.profile, placed.stratum)
+        return replace(sets, row_labels=people.index)
 
 
 def strata_of(rule: Subgroups, people: pd.DataFrame) -> Indices:
@@ -163,35 +185,64 @@ def strata_of(rule: Subgroups, people: pd.DataFrame) -> Indices:
     return refine(np.zeros(len(people)), *codes)
 
 
-def range_edges(column: pd.Series, rule: Subgroups) -> list[float]:
-    """Where a column is cut. Empty unless it holds many different numbers."""
-    if not holds_numbers(column):
+def range_edges(column: pd.Series, rule: Subgroups) -> Edges:
+    """Where a column is cut. Empty unless it holds many different numbers or times."""
+    if not holds_numbers(as_days(column)):
         return []
-    numbers = read_numbers(column)[0]
-    numbers = numbers[np.isfinite(numbers)]
+    given = read_numbers(column)[0]
+    numbers = given[np.isfinite(given)]
     values = pd.unique(numbers)
     if len(values) <= rule.max_levels:
         return []
     edges = np.quantile(numbers, np.arange(1, rule.bins) / rule.bins, method="lower")
-    return np.unique(np.minimum(edges, values[values < values.max()].max())).tolist()
+    edges = np.unique(np.minimum(edges, values[values < values.max()].max()))
+    if holds_dates(column):
+        dates = as_instants(column.iloc[[np.argmax(given == edge) for edge in edges]])
+        return [str(date.tz_localize(None)).removesuffix(" 00:00:00") for date in dates]
+    # In single precision, 0.7 is a little less than 0.7, which would be above the edge.
+    return (
+        (edges.astype(np.float32).astype(str) if _single(column) else edges).astype(float).tolist()
+    )
 
 
-def conditions_on(column: pd.Series, edges: Sequence[float]) -> tuple[Indices, list[str]]:
+def _single(column: pd.Series) -> bool:
+    return bool(getattr(column.dtype, "numpy_dtype", column.dtype) == np.float32)
+
+
+def positions(column: pd.Series, edges: Edges) -> tuple[Indices, Mask]:
+    """Each person's range, with blanks after the last, and who has a value of the wrong kind."""
+    if isinstance(edges[0], str):
+        cuts, numbers = (read_numbers(as_instants(c))[0] for c in (pd.Series(edges), column))
+        other = np.isnan(numbers) & (column.notna() & (column.astype(str) != "")).to_numpy(bool)
+    else:
+        cuts, (numbers, other) = (
+            np.array(edges, np.float32 if _single(column) else float),
+            read_numbers(column),
+        )
+    return np.where(np.isnan(numbers), len(edges) + 1, np.searchsorted(cuts, numbers)), other
+
+
+def conditions_on(column: pd.Series, edges: Edges) -> tuple[Indices, list[str]]:
     """Each person's level in one column, and each level as a condition on it."""
     name, where = column.name, f'people["{column.name}"]'
     if not edges:
         codes, levels = encode(column, where)
         return codes, [f"{name}={level}" for level in levels]
-    numbers = numbers_or_blanks(column)
-    codes = np.where(np.isnan(numbers), len(edges) + 1, np.searchsorted(edges, numbers))
+    codes, other = positions(column, edges)
+    kind = "date" if isinstance(edges[0], str) else "finite number"
+    refuse_rows(other, where, column, f"is not a {kind}. Fix it or leave it blank.")
     return codes, [*_ranges(name, edges), f"{name}={BLANK}"]
 
 
-def _ranges(name: str, edges: Sequence[float]) -> list[str]:
+def _ranges(name: str, edges: Edges) -> list[str]:
+    shown = [edge for edge in edges if isinstance(edge, str)] or _shown(np.array(edges, float))
+    between = [f"{low}<{name}<={high}" for low, high in pairwise(shown)]
+    return [f"{name}<={shown[0]}", *between, f"{name}>{shown[-1]}"]
+
+
+def _shown(edges: Vector) -> list[str]:
     for digits in range(4, 18):  # as few digits as keep the edges apart
         shown = [np.format_float_positional(e, digits, fractional=False, trim="-") for e in edges]
         if len(set(shown)) == len(edges):
             break
-    shown = [f"{e:.0f}" if e.is_integer() else text for e, text in zip(edges, shown, strict=True)]
-    between = [f"{low}<{name}<={high}" for low, high in pairwise(shown)]
-    return [f"{name}<={shown[0]}", *between, f"{name}>{shown[-1]}"]
+    return [f"{e:.0f}" if e.is_integer() else text for e, text in zip(edges, shown, strict=True)]

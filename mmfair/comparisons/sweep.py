@@ -8,6 +8,8 @@ every pair with one person at or below ``k`` and the other above it, so
 No term is negative, so nothing cancels and equal scores give exactly 0.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,5 +1,7 @@
 """Validation at the edge of the package. Inner code trusts the arrays that these return."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
 from typing import Any
@@ -9,12 +11,14 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from mmfair.core.errors import InputError
+from mmfair.core.frames import as_days, as_table, holds_times
+from mmfair.core.limits import MOST_QUESTIONS
 
 Vector = NDArray[np.float64]
 Matrix = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
-Seed = int | np.random.Generator | None
+Seed = int | np.random.Generator | np.random.RandomState | None
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
@@ -37,9 +41,9 @@ def refuse_rows(bad: Mask, name: str, values: Any, problem: str) -> None:
 
 
 def as_floats(values: ArrayLike, name: str) -> NDArray[np.float64]:
-    """A float copy of ``values``, in which anything missing is NaN."""
+    """A float copy of ``values``, in which anything missing is NaN, and times are in days."""
     try:
-        array = np.asarray(values)
+        array = np.asarray(_times_as_days(as_table(values)))
         if array.dtype.kind == "c":
             raise TypeError("complex numbers are not supported")
         if array.dtype == object:
@@ -47,6 +51,17 @@ def as_floats(values: ArrayLike, name: str) -> NDArray[np.float64]:
         return array.astype(float)
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must hold numbers: {error}.") from None
+
+
+def _times_as_days(values: Any) -> Any:
+    if isinstance(values, pd.DataFrame):
+        timed = any(holds_times(column) for _, column in values.items())
+        return values.apply(as_days) if timed else values
+    if isinstance(values, pd.Series):
+        return as_days(values)
+    if (array := np.asarray(values)).dtype.kind in "mM":
+        return as_days(pd.Series(array.ravel())).to_numpy().reshape(array.shape)
+    return array
 
 
 def as_vector(values: ArrayLike, name: str, length: int | None = None) -> Vector:
@@ -76,6 +91,7 @@ def as_matrix(values: ArrayLike, name: str, rows: int | None = None) -> Matrix:
     if rows is not None and len(array) != rows:
         raise ValueError(f"{name} has {len(array):,} rows, but there are {rows:,} people.")
     for row, column in np.argwhere(~np.isfinite(array))[:1]:
+        values = as_table(values)
         label = values.columns[column] if isinstance(values, pd.DataFrame) else column
         raise ValueError(
             f'{name}, row {row}, column "{label}": NaN or infinity. Fill it in or drop that row.'
@@ -105,7 +121,7 @@ def as_number(
     """A finite number between ``low`` and ``high``, which ``strict`` excludes."""
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}.")
-    number = float(value)
+    number = np.inf if isinstance(value, int) and abs(value) > 2**1023 else float(value)
     if not np.isfinite(number) or not (low < number < high if strict else low <= number <= high):
         span = f"above {low:g}" if strict else f"at least {low:g}"
         if np.isfinite(high):
@@ -114,11 +130,17 @@ def as_number(
     return number
 
 
-def as_count(value: object, name: str, low: int = 1) -> int:
+def as_count(value: object, name: str, low: int = 1, high: float = np.inf) -> int:
     number = as_number(value, name, low)
     if not number.is_integer():
         raise InputError(f"must be a whole number, not {value}.", argument=name)
+    if number > high:
+        raise InputError(f"is {int(number):,}, and the limit is {high:,}.", argument=name)
     return int(number)
+
+
+def as_budget(value: object, name: str = "budget", low: int = 1) -> int:
+    return as_count(value, name, low, MOST_QUESTIONS)
 
 
 def as_bounds(bounds: ArrayLike) -> tuple[float, float]:
@@ -141,7 +163,10 @@ def check_choice(value: object, name: str, choices: Collection[str]) -> None:
 
 def check_columns(table: object, name: str, columns: Iterable[object]) -> None:
     if not isinstance(table, pd.DataFrame):
-        raise TypeError(f"{name} must be a pandas DataFrame, not {type(table).__name__}.")
+        raise TypeError(
+            f"{name} must be a pandas or polars DataFrame or a pyarrow Table, not "
+            f"{type(table).__name__}."
+        )
     for column in columns:
         found = list(table.columns).count(column)
         if found != 1:

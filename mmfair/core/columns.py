@@ -1,6 +1,9 @@
 """A table's columns as labels or as numbers, alike from a list, a Series or a file."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 
@@ -9,8 +12,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmfair.core.checks import Indices, Mask, Matrix, Vector, check_columns, refuse_rows
+from mmfair.core.frames import as_days, as_table
 
+MOST_GROUPS = 12
+"""By default, a column with more numbers than this is cut into ranges."""
 _MOST_LEVELS = 200
+_DECIMAL = re.compile(r"(?<![^=])-?\d+(\.\d+(e-\d+)?|e-\d+)(?= & |$)")
 BLANK = "(blank)"
 
 
@@ -22,7 +29,7 @@ def _text(value: object) -> str:
 
 def encode(labels: ArrayLike, name: str) -> tuple[Indices, list[str]]:
     """Each person's level, and the levels as text: numbers in order, then words, then `BLANK`."""
-    if not isinstance(labels, pd.Series | np.ndarray):
+    if not isinstance(labels := as_table(labels), pd.Series | np.ndarray):
         labels = np.asarray(labels, dtype=object)
     if labels.ndim != 1:
         raise ValueError(f"{name} must be one label per person, but its shape is {labels.shape}.")
@@ -53,7 +60,7 @@ def holds_numbers(column: pd.Series) -> bool:
 
 def read_numbers(column: pd.Series) -> tuple[Vector, Mask]:
     """The column as numbers, with NaN for blanks, and where it holds anything else."""
-    numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    numbers = pd.to_numeric(as_days(column), errors="coerce").to_numpy(dtype=float, na_value=np.nan)
     other = ~np.isfinite(numbers)
     other[other] = column[other].notna() & (column[other].astype(str).str.strip() != "")
     return numbers, other
@@ -81,10 +88,10 @@ class Coding:
     scale: float = 1.0
 
     @classmethod
-    def learn(cls, people: pd.DataFrame, name: str, fewest: int = 1) -> "Coding":
+    def learn(cls, people: pd.DataFrame, name: str, fewest: int = 1) -> Coding:
         """Nothing is kept of a level, or of numbers, that under ``fewest`` people have."""
         check_columns(people, "people", [name])
-        column = _dates_as_days(people[name])
+        column = as_days(people[name])
         if not holds_numbers(column) or column.isna().all():
             codes, levels = encode(column, f'people["{name}"]')
             if len(levels) > _MOST_LEVELS:
@@ -110,7 +117,7 @@ class Coding:
 
     @staticmethod
     def suits(column: pd.Series) -> bool:
-        return holds_numbers(_dates_as_days(column)) or column.nunique() < _MOST_LEVELS
+        return holds_numbers(as_days(column)) or column.nunique() < _MOST_LEVELS
 
     @property
     def width(self) -> int:
@@ -120,17 +127,16 @@ class Coding:
         """Where a number is not one, or is blank though none was when this was learned."""
         if self.centre is None:
             return np.zeros(len(people), dtype=bool)
-        numbers, other = read_numbers(_dates_as_days(people[self.column]))
+        numbers, other = read_numbers(people[self.column])
         return other if self.levels else ~np.isfinite(numbers)
 
     def apply(self, people: pd.DataFrame) -> Matrix:
         check_columns(people, "people", [self.column])
-        column = _dates_as_days(people[self.column])
+        column = as_days(people[self.column])
         if self.centre is None:
             codes, levels = encode(column, f'people["{self.column}"]')
-            return np.equal.outer(np.array(levels), np.array(self.levels, dtype=str))[codes].astype(
-                float
-            )
+            found = np.array(respelt(levels, self.levels), dtype=str)
+            return np.equal.outer(found, np.array(self.levels, dtype=str))[codes].astype(float)
         standard = (numbers_or_blanks(column) - self.centre) / self.scale
         blank = [np.sqrt(2) * np.isnan(standard)] * len(self.levels)
         return np.column_stack([np.nan_to_num(standard), *blank])
@@ -140,10 +146,18 @@ def coordinates(codings: Sequence[Coding], people: pd.DataFrame) -> Matrix:
     return np.hstack([coding.apply(people) for coding in codings])
 
 
-def _dates_as_days(column: pd.Series) -> pd.Series:
-    if pd.api.types.infer_dtype(column, skipna=True) in ("datetime64", "datetime", "date"):
-        column = pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")
-    return column / pd.Timedelta(days=1) if column.dtype.kind == "m" else column
+def respelt(levels: Iterable[str], known: Iterable[str]) -> list[str]:
+    """Each level as it is known, if it differs only in letter case or in a number's precision."""
+
+    def key(level: str) -> str:
+        return _DECIMAL.sub(lambda number: str(np.float32(number[0])), level.casefold())
+
+    exact = dict.fromkeys(known)
+    if exact.keys() >= set(levels := list(levels)):
+        return levels
+    with np.errstate(over="ignore"):
+        alike = {key(level): level for level in exact}
+        return [level if level in exact else alike.get(key(level), level) for level in levels]
 
 
 def one_spelling(names: pd.Series) -> pd.Series:

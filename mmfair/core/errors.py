@@ -1,5 +1,7 @@
 """The errors and warnings that a program may want to catch."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from string import Template
 from typing import Any

@@ -4,6 +4,8 @@ Each takes values ``x``, weights ``w`` in [0, 1] and an error rate ``alpha``, an
 ``E[w x] / E[w]`` from below. The upper bound is one minus the lower bound for ``1 - x``.
 """
 
+from __future__ import annotations
+
 import numpy as np
 
 from mmfair.core.checks import Indices, Vector

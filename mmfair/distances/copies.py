@@ -1,5 +1,7 @@
 """Checks that rated pairs look like independent draws, for files that do not state their design."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 

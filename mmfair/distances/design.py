@@ -4,6 +4,8 @@ The bounds hold however a round was aimed, provided that its odds were fixed bef
 they are written down then, and never guessed from the answers.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -35,7 +37,7 @@ class Design:
     """The top of the rating scale that it was planned for, if that was not 1."""
 
     @classmethod
-    def parse(cls, text: object) -> "Design | None":
+    def parse(cls, text: object) -> Design | None:
         if not (found := _TEXT.fullmatch(" ".join(str(text).casefold().split()))):
             return None
         aims = {int(place): int(share) for place, share in re.findall(r"(\d+)=(\d+)", found[4])}

@@ -1,5 +1,7 @@
 """What is known of each set's mean distance."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -11,12 +13,12 @@ from numpy.typing import ArrayLike
 
 from mmfair.comparisons.sets import Comparisons, check_sets
 from mmfair.core.checks import Mask, Seed, Vector, as_distances, as_number, check_choice, frozen
+from mmfair.core.frames import check_order
 from mmfair.distances.confidence import LOWER_BOUNDS
 from mmfair.distances.from_metric import Measured, as_lipschitz
 from mmfair.distances.from_ratings import Rated
 from mmfair.distances.ratings import Draws
-from mmfair.metric.fitted import FittedMetric
-from mmfair.metric.space import AnyMetric, as_space
+from mmfair.metric.space import AnyMetric, Learned, as_space
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,9 +69,12 @@ class Distances:
         for name in ("counts", "scarce"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, frozen(np.array(getattr(self, name))))
+        for name in ("names", "counts", "scarce"):
+            if (given := getattr(self, name)) is not None and len(given) != len(self):
+                raise ValueError(f"{name} has {len(given):,} values, for {len(self):,} sets.")
 
     @classmethod
-    def known(cls, values: ArrayLike | Mapping[str, float]) -> "Distances":
+    def known(cls, values: ArrayLike | Mapping[str, float]) -> Distances:
         """Exact distances, in the sets' order. A dict, or a Series indexed by name, keeps names.
 
         Examples
@@ -90,7 +95,7 @@ class Distances:
         max_distance: float = 1.0,
         confidence: float = 0.95,
         method: str = "betting",
-    ) -> "Distances":
+    ) -> Distances:
         """Bound each set's mean rating, for all sets at once.
 
         Any number of ratings gives valid bounds, and betting bounds hold at every look, however
@@ -133,7 +138,7 @@ class Distances:
         max_distance: float = 1.0,
         confidence: float = 0.95,
         random_state: Seed = 0,
-    ) -> "Distances":
+    ) -> Distances:
         """Bound each set's mean of ``δ = min(max_distance, lipschitz · d)``, for all sets at once.
 
         Listed sets, and group products of up to 40,000 pairs (10,000 for a function), are averaged
@@ -157,6 +162,7 @@ class Distances:
         array([0.2])
         """
         check_sets(sets)
+        check_order(people=sets, X=X)
         space = as_space(metric, X)
         if len(space) != sets.n:
             raise ValueError(f"X has {len(space):,} rows, but the sets have {sets.n:,} people.")
@@ -166,7 +172,7 @@ class Distances:
         measured = Measured(
             sets.family,
             space,
-            metric.refits() if isinstance(metric, FittedMetric) else [],
+            metric.refits() if isinstance(metric, Learned) else [],
             middle,
             as_number(max_distance, "max_distance", strict=True),
             confidence,

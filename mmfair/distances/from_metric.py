@@ -1,5 +1,7 @@
 """Each set's mean of δ = min(max_distance, L · d), from a metric d that may itself be uncertain."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -7,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy
 from scipy.optimize import brentq
 
 from mmfair.comparisons.family import Family, Union
@@ -147,7 +149,7 @@ def _fitted_range(fit: float, refits: Vector, alpha: float, chosen: bool) -> tup
     stands as far from the fit as the truth does. For them the refits themselves bound the truth.
     """
     copies, bias = len(refits), refits.mean() - fit
-    reach = stats.t.isf(min(alpha, 0.5), copies - 1) * np.sqrt(1 + 1 / copies)
+    reach = scipy.stats.t.isf(min(alpha, 0.5), copies - 1) * np.sqrt(1 + 1 / copies)
     spread = reach * refits.std(ddof=1)
     top = fit + spread - min(bias, 0)
     if chosen and refits.min() > 0:  # a length made of errors has a long upper tail

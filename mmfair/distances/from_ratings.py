@@ -1,5 +1,7 @@
 """From rated draws to each set's weighted sample, and from that to bounds on its mean."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -71,14 +73,14 @@ class Rated:
     max_distance: float
     confidence: float
     method: str
-    _without: dict[str, "Rated"] = field(default_factory=dict, init=False)
+    _without: dict[str, Rated] = field(default_factory=dict, init=False)
 
     @property
     def alpha(self) -> float:
         """Each set's share of the error rate."""
         return (1 - self.confidence) / max(int(np.count_nonzero(self.sets.sizes)), 1)
 
-    def without(self, rater: str) -> "Rated":
+    def without(self, rater: str) -> Rated:
         return self._without.setdefault(rater, replace(self, draws=self.draws.without(rater)))
 
     @cached_property

@@ -1,8 +1,10 @@
 """Each rater's ratings, held against the rest of the panel's."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from mmfair.distances.ratings import Draws
 
@@ -33,7 +35,9 @@ def rater_table(draws: Draws, max_distance: float) -> pd.DataFrame | None:
     )
     table["difference"], judged = by["difference"].mean(), by["bias"].count()
     level = max(table["mean"].median(), by["distance"].std().fillna(0).median())
-    chance = stats.t.isf(_FALSE_FLAGS / 2 / len(table), (judged - 1).clip(1)) * by["bias"].sem()
+    chance = (
+        scipy.stats.t.isf(_FALSE_FLAGS / 2 / len(table), (judged - 1).clip(1)) * by["bias"].sem()
+    )
     outlying = (judged >= _FEWEST) & (
         by["bias"].mean().abs() > np.maximum(chance, max(level / 2, max_distance / 50))
     )
@@ -53,7 +57,9 @@ def _careless(shared: pd.DataFrame, max_distance: float) -> pd.Series:
     rest = len(shared) - theirs["count"]
     usual = (shared["difference"].sum() - theirs["total"]) / rest.where(rest >= 2 * _FEWEST)
     own = shared.groupby("rater")["difference"].agg(["mean", "sem", "size"])
-    chance = stats.t.isf(_FALSE_FLAGS / max(len(own), 1), (own["size"] - 1).clip(1)) * own["sem"]
+    chance = (
+        scipy.stats.t.isf(_FALSE_FLAGS / max(len(own), 1), (own["size"] - 1).clip(1)) * own["sem"]
+    )
     far = (own["mean"] > 2 * usual) & (own["mean"] - usual > np.maximum(chance, max_distance / 20))
     return far & (own["size"] >= _FEWEST)
 

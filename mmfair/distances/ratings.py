@@ -1,5 +1,7 @@
 """A table of rated pairs as independent draws."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +18,7 @@ from mmfair.core.checks import (
     refuse_rows,
 )
 from mmfair.core.columns import one_spelling
+from mmfair.core.frames import as_table
 from mmfair.distances.copies import doubts, infer_questions, pair_labels
 from mmfair.distances.design import Design, reused_seeds
 
@@ -36,8 +39,8 @@ class Draws:
     """If raters are named: each answer's ``draw``, ``rater`` and ``distance``."""
 
     @classmethod
-    def read(cls, ratings: pd.DataFrame, n: int, max_distance: float) -> "Draws":
-        check_columns(ratings, "ratings", ["left", "right", "distance"])
+    def read(cls, ratings: pd.DataFrame, n: int, max_distance: float) -> Draws:
+        check_columns(ratings := as_table(ratings), "ratings", ["left", "right", "distance"])
         pairs, values = (
             as_positions(ratings[["left", "right"]], "ratings", n, 2),
             _values(ratings, max_distance),
@@ -107,7 +110,7 @@ class Draws:
     def rounds(self) -> Indices:
         return np.array([design.round for design in self.designs])[self.sheet]
 
-    def without(self, rater: str) -> "Draws":
+    def without(self, rater: str) -> Draws:
         assert self.answers is not None
         means = self.answers[self.answers["rater"] != rater].groupby("draw")["distance"].mean()
         return replace(self[means.index.to_numpy()], values=means.to_numpy(), doubts=())
@@ -115,7 +118,7 @@ class Draws:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: Indices | Mask) -> "Draws":
+    def __getitem__(self, rows: Indices | Mask) -> Draws:
         columns = ("pairs", "values", "probability", "sheet")
         return replace(self, answers=None, **{name: getattr(self, name)[rows] for name in columns})
 

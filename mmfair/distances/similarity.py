@@ -1,5 +1,7 @@
 """What is known of similarity, as immutable values that survive scikit-learn's ``clone``."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -18,6 +20,7 @@ from mmfair.core.checks import (
     listing,
     refuse_rows,
 )
+from mmfair.core.frames import as_table
 from mmfair.distances.confidence import LOWER_BOUNDS
 from mmfair.distances.distances import Distances
 from mmfair.distances.from_metric import as_lipschitz
@@ -41,7 +44,7 @@ class Ratings:
     ratings : DataFrame
         As for `Distances.from_ratings`, but ``left`` and ``right`` are labels in ``people.index``.
     people : DataFrame
-        With the columns that the rule needs.
+        With the columns that the rule needs. In a polars or pyarrow table, labels are positions.
     max_distance : float, optional
         The top of the rating scale. By default the width of the scores' bounds.
     confidence, method
@@ -55,6 +58,7 @@ class Ratings:
     """
 
     draws: Draws = field(repr=False)
+    ratings: pd.DataFrame = field(repr=False)
     people: pd.DataFrame = field(repr=False)
     max_distance: float | None
     confidence: float
@@ -69,6 +73,7 @@ class Ratings:
         confidence: float = 0.95,
         method: str = "betting",
     ) -> None:
+        ratings, people = as_table(ratings), as_table(people)
         check_columns(ratings, "ratings", ["left", "right", "distance"])
         check_columns(people, "people", [])
         check_choice(method, "method", LOWER_BOUNDS)
@@ -76,7 +81,7 @@ class Ratings:
             max_distance = as_number(max_distance, "max_distance", strict=True)
         table = ratings.assign(**{s: _positions(ratings[s], people, s) for s in ("left", "right")})
         draws = Draws.read(table, len(people), max_distance or np.inf)
-        vars(self).update(draws=draws, people=people.copy(), method=method)
+        vars(self).update(draws=draws, ratings=ratings.copy(), people=people.copy(), method=method)
         confidence = as_number(confidence, "confidence", 0, 1, strict=True)
         vars(self).update(max_distance=max_distance, confidence=confidence)
 
@@ -85,7 +90,7 @@ class Ratings:
 
     def sources(
         self, people: pd.DataFrame, width: float, parts: int = 1, seed: Seed = None
-    ) -> list["Source"]:
+    ) -> list[Source]:
         """Independent shares of the ratings, by row position in ``people``."""
         top, draws = self.max_distance or width, self.draws
         if draws.values.max(initial=0) > top:
@@ -140,6 +145,7 @@ class Metric:
         *,
         confidence: float = 0.95,
     ) -> None:
+        metric = as_table(metric)
         names = metric_features(metric) if columns is None else columns
         names = [names] if isinstance(names, str) else names
         scale = as_lipschitz(lipschitz)
@@ -160,7 +166,7 @@ class Metric:
 
     def sources(
         self, people: pd.DataFrame, width: float, parts: int = 1, seed: Seed = None
-    ) -> list["Source"]:
+    ) -> list[Source]:
         return [MeasuredSource(self, self.features(people), width)] * parts  # every draw is fresh
 
 

@@ -5,13 +5,15 @@ of at least ten. In a leaf the move follows the score, through the means of runs
 people. So the rule needs no prices, suits any loss, keeps any limit on moves, and holds no row.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from mmfair.core.checks import Indices, Matrix, Vector, as_vector
+from mmfair.core.checks import Indices, Matrix, Vector
 
 FEWEST = 10  # people in any average
 _MOST_KNOTS = 16  # in a leaf
@@ -31,7 +33,7 @@ class AverageRule:
     moves: Vector
 
     @classmethod
-    def learn(cls, X: Matrix, y: Vector, moves: Vector) -> "AverageRule":
+    def learn(cls, X: Matrix, y: Vector, moves: Vector) -> AverageRule:
         """Small leaves follow the features, and large ones the score. Held-out people choose."""
         people = np.random.default_rng(0).permutation(len(y))[:_MOST_PEOPLE]
         held, kept = people[::3], np.delete(people, np.s_[::3])
@@ -47,7 +49,7 @@ class AverageRule:
         return cls._grown(X[people], y[people], moves[people], best)
 
     @classmethod
-    def _grown(cls, X: Matrix, y: Vector, moves: Vector, size: int) -> "AverageRule":
+    def _grown(cls, X: Matrix, y: Vector, moves: Vector, size: int) -> AverageRule:
         from sklearn.tree import DecisionTreeRegressor
 
         tree = DecisionTreeRegressor(min_samples_leaf=size, max_depth=40, random_state=0)
@@ -69,13 +71,13 @@ class AverageRule:
         return cls(nodes.feature.clip(-1), nodes.threshold.copy(), children, starts, scores, means)
 
     @classmethod
-    def checked(cls, columns: int, **saved: Any) -> "AverageRule":
+    def checked(cls, columns: int, **saved: Any) -> AverageRule:
         """From the lists in a saved file."""
         feature, children, starts = (
             np.array(saved[key], dtype=np.intp) for key in ("feature", "children", "starts")
         )
         threshold, scores, moves = (
-            as_vector(saved[key], key) for key in ("threshold", "scores", "moves")
+            np.array(saved[key], dtype=float) for key in ("threshold", "scores", "moves")
         )
         rule = cls(feature, threshold, children, starts, scores, moves)
         nodes, leaf = np.arange(len(rule.feature)), rule.feature < 0

@@ -1,5 +1,8 @@
 """From a rule and a similarity, which hold no training rows, to a constraint on some rows."""
 
+from __future__ import annotations
+
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -72,22 +75,40 @@ def with_margin(fair: Multifair, margin: float) -> Multifair:
     return Multifair(fair.sets, Distances.known(np.maximum(fair.limits - margin, 0)), 0.0)
 
 
+def columns_of(rule: Rule) -> list[str]:
+    named = ("columns", "groups", "matched_on", "similar_on")
+    return list(as_names([c for part in named for c in getattr(rule, part, None) or ()]))
+
+
 def as_rated(rows: pd.DataFrame, rated: pd.DataFrame, rule: Rule) -> pd.DataFrame:
     """The rule's columns as they were when rated, if a pipeline has dropped or rescaled them."""
-    named = ("columns", "groups", "matched_on", "similar_on")
-    columns = list(as_names([c for part in named for c in getattr(rule, part, None) or ()]))
+    columns, why = columns_of(rule), "no index of rated ids to look it up by"
+    missing = [column for column in columns if column not in rows]
     # A plain array has no ids: its row numbers mean nothing after a split or a shuffle.
     labelled = not isinstance(rows.columns, pd.RangeIndex)
-    if not (labelled and rows.index.isin(rated.index).all() and set(columns) <= set(rated.columns)):
-        if missing := [column for column in columns if column not in rows]:
-            raise ValueError(
-                f"X has no column {listing(missing)}, and no index of rated ids to look it up by. "
-                'Pass a DataFrame, and in a Pipeline call set_output(transform="pandas").'
-            )
-        return rows
-    original = rated.loc[rows.index, columns]
-    same_people = all(_recodes(original[c], rows[c]) for c in columns if c in rows)
-    return original if same_people else rows
+    if labelled and rows.index.isin(rated.index).all() and set(columns) <= set(rated.columns):
+        original, shared = rated.loc[rows.index], [c for c in rows if c in rated]
+        telling = [c for c in shared if rows[c].nunique() > 1]
+        differ = [c for c in shared if not _recodes(original[c], rows[c])]
+        # A pipeline may scramble a column or two, but other people differ in nearly all.
+        if not set(differ) & set(columns) and 2 * len(differ) < max(len(telling), 1):
+            if missing and not telling and rows.index.equals(pd.RangeIndex(len(rows))):
+                warnings.warn(
+                    f"{listing(missing)} was looked up by X's index, which is 0, 1, 2, …, and no "
+                    "column confirms that these are the same people. Do not use reset_index.",
+                    stacklevel=4,
+                )
+            return original[columns]
+        why = (
+            f"its index is not of rated ids: {listing(differ)} differs from the rated people's. "
+            "Keep the index, and do not use reset_index"
+        )
+    if missing:
+        raise ValueError(
+            f"X has no column {listing(missing)}, and {why}. "
+            'Pass a DataFrame, and in a Pipeline call set_output(transform="pandas").'
+        )
+    return rows
 
 
 def _recodes(before: pd.Series, after: pd.Series) -> bool:

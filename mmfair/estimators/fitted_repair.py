@@ -1,5 +1,7 @@
 """What a fitted repair keeps: summaries that place anyone, move them, and judge new people."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -7,12 +9,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from mmfair.auditing import Audit, audit
 from mmfair.auditing.held_out import audit_population
 from mmfair.comparisons import Comparisons, Counterparts, Subgroups
-from mmfair.comparisons.subgroups import Grouping, Placement
+from mmfair.comparisons.subgroups import Grouping, Placement, positions
 from mmfair.core.checks import (
     Mask,
     Matrix,
@@ -24,7 +26,7 @@ from mmfair.core.checks import (
     check_columns,
     listing,
 )
-from mmfair.core.columns import Coding, coordinates, read_numbers
+from mmfair.core.columns import Coding, coordinates
 from mmfair.core.errors import InputError
 from mmfair.distances import Distances
 from mmfair.distances.similarity import Metric
@@ -48,7 +50,7 @@ class Settings:
     max_up: float | None = None
 
     @classmethod
-    def checked(cls, tau: float, score_column: str, bounds: Any, **limits: Any) -> "Settings":
+    def checked(cls, tau: float, score_column: str, bounds: Any, **limits: Any) -> Settings:
         moves = {
             name: None if most is None else as_number(most, name) for name, most in limits.items()
         }
@@ -89,15 +91,9 @@ class FittedRepair:
         """The rows that cannot be placed, and the reason for the first."""
         check_columns(X, "people", self.columns)
         grouping, found = self.grouping, []
-        cut = [
-            c
-            for c, edges in zip(
-                [*grouping.columns, *grouping.matched_on], grouping.edges, strict=True
-            )
-            if edges
-        ]
-        not_number = "is not a finite number, as it was for everyone who was fitted."
-        found += [(read_numbers(X[column])[1], column, not_number) for column in cut]
+        not_number = "is not a finite number or date, as it was for everyone who was fitted."
+        cuts = zip([*grouping.columns, *grouping.matched_on], grouping.edges, strict=True)
+        found += [(positions(X[c], edges)[1], c, not_number) for c, edges in cuts if edges]
         found += [(coding.unreadable(X), coding.column, not_number) for coding in self.codings]
         bad = np.any([np.zeros(len(X), dtype=bool), *(rows for rows, _, _ in found)], axis=0)
         error = None
@@ -128,7 +124,7 @@ class FittedRepair:
         """Prices need partners in the person's stratum, and averages people of their groups."""
         placed = self.grouping.place(X)
         if isinstance(self.mover, PriceRule):
-            unseen = ~pd.Index(placed.strata).isin(self.mover.strata)
+            unseen = self.mover.find(placed.strata) < 0
             return unseen[placed.stratum], [placed.strata[k] for k in np.flatnonzero(unseen)]
         simple = [len(group) == 1 for group in self.grouping.groups]
         return (placed.members[simple].sum(axis=0) < len(self.grouping.columns))[
@@ -147,8 +143,7 @@ class FittedRepair:
                     "their other groups alone. Check the spelling, or fit again.",
                     stacklevel=3,
                 )
-            stratum = pd.Index(self.mover.strata).get_indexer(placed.strata)
-            scores = self.mover.apply(y, placed, stratum[placed.stratum])
+            scores = self.mover.apply(y, placed)
         down, up = (
             np.inf if most is None else most for most in (settings.max_down, settings.max_up)
         )
@@ -168,7 +163,7 @@ class FittedRepair:
             )
         # The rule was fitted to the limits, so it fails only if it does worse than it did then.
         known, errors = self._distances_among(sets, X), standard_errors(sets, scores)
-        chance = stats.norm.isf((1 - confidence) / len(sets)) * errors
+        chance = scipy.stats.norm.isf((1 - confidence) / len(sets)) * errors
         upper = np.maximum(known.upper, self.distances.upper) + np.asarray(self.leeway) + chance
         return audit(
             scores,
@@ -209,12 +204,17 @@ class FittedRepair:
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "FittedRepair":
+    def from_state(cls, state: dict[str, Any]) -> FittedRepair:
         rule = (Counterparts if "similar_on" in state["rule"] else Subgroups)(**state["rule"])
         grouping, codings = Grouping(**state["grouping"]), [Coding(**c) for c in state["codings"]]
         known, mover = Distances(**state["distances"]), None
         if "price_rule" in state:
             mover = PriceRule.checked(len(grouping.groups), **state["price_rule"])
+        grouping.check_against(rule if isinstance(rule, Subgroups) else rule.subgroups)
+        count = len(grouping.groups)
+        sets = count if isinstance(rule, Counterparts) else count * (count + 1) // 2
+        if len(known) != sets or len(known.names or ()) != sets:
+            raise ValueError("its groups and its distances do not fit together")
         columns = len(grouping.groups) + sum(coding.width for coding in codings)
         prices = as_vector(state["prices"], "prices", len(state["rows"]))
         if (metric := state["metric"]) is not None:
@@ -237,7 +237,7 @@ class FittedRepair:
             apart,
             metric,
             leeway,
-            bool(state["wraps_a_model"]),
+            state["wraps_a_model"],
         )
 
 

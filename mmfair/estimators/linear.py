@@ -1,12 +1,16 @@
 """Linear models that are trained to be multifair."""
 
+from __future__ import annotations
+
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from scipy import sparse
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -20,15 +24,26 @@ from mmfair.core.checks import (
     as_matrix,
     as_vector,
     check_columns,
+    listing,
 )
+from mmfair.core.columns import holds_numbers, read_numbers
+from mmfair.core.frames import as_table, check_order
 from mmfair.distances.similarity import Ratings
-from mmfair.estimators.binding import as_rated, bind, fix_groups, rated_people, with_margin
+from mmfair.estimators.base import Estimator
+from mmfair.estimators.binding import (
+    as_rated,
+    bind,
+    columns_of,
+    fix_groups,
+    rated_people,
+    with_margin,
+)
 from mmfair.estimators.losses import loss_from_state, loss_to_state
 from mmfair.model import Linear, Loss, Problem
 from mmfair.solving import solve
 
 
-class _MultifairLinear(BaseEstimator):
+class _MultifairLinear(Estimator):
     def __init__(
         self,
         rule: Any,
@@ -55,6 +70,7 @@ class _MultifairLinear(BaseEstimator):
         self.tol = tol
 
     def _table(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        X = X if sparse.issparse(X) else as_table(X)  # scikit-learn has its own error for these
         if not isinstance(X, pd.DataFrame):
             table = pd.DataFrame(validate_data(self, X, reset=reset))
             return table if reset else table.set_axis(self._columns, axis=1)
@@ -69,8 +85,7 @@ class _MultifairLinear(BaseEstimator):
             weights = as_distances(sample_weight, "sample_weight", len(targets))
             kept = (weights > 0) | (not weights.any())  # Problem refuses weights that are all 0
             people, targets, weights = people[kept], targets[kept], weights[kept]
-        numeric = people.select_dtypes(["number", "bool"]).columns
-        features = list(numeric if self.features is None else self.features)
+        features = list(_numeric(people, self.rule) if self.features is None else self.features)
         if not features:
             raise ValueError("X has no numeric column to use as a feature. Encode its columns.")
         check_columns(people, "X", features)
@@ -93,6 +108,9 @@ class _MultifairLinear(BaseEstimator):
         self.coef_, self.intercept_ = np.array(found.coef), found.intercept or 0.0
         self.prices_ = found.prices
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "coef_")
+
     def _scores(self, X: Any) -> Vector:
         check_is_fitted(self)
         people = self._table(X, reset=False)
@@ -103,7 +121,9 @@ class _MultifairLinear(BaseEstimator):
 
     def to_state(self) -> dict[str, Any]:
         check_is_fitted(self)
-        options = {k: v for k, v in self.get_params().items() if k not in ("rule", "similarity")}
+        options = {
+            k: v for k, v in self.get_params(deep=False).items() if k not in ("rule", "similarity")
+        }
         options["loss"] = loss_to_state(self.loss)
         return {
             "options": options | {"bounds": self._bounds},
@@ -176,7 +196,7 @@ class MultifairRegressor(RegressorMixin, _MultifairLinear):
         all the others count alike.
         """
         people = self._table(X, reset=True)
-        self._fit(people, as_vector(_column(y, people), "y"), sample_weight)
+        self._fit(people, as_vector(_column(y, X, sample_weight), "y"), sample_weight)
         return self
 
     def predict(self, X: ArrayLike) -> Vector:
@@ -206,7 +226,7 @@ class MultifairClassifier(ClassifierMixin, _MultifairLinear):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit on people ``X`` and labels ``y`` of two classes."""
         people = self._table(X, reset=True)
-        labels = _column(y, people)
+        labels = _column(y, X, sample_weight)
         check_classification_targets(labels)
         if (kind := type_of_target(labels)) != "binary":
             raise ValueError(f"Only binary classification is supported. y is {kind}.")
@@ -248,9 +268,30 @@ class MultifairClassifier(ClassifierMixin, _MultifairLinear):
         return model
 
 
-def _column(y: ArrayLike, people: pd.DataFrame) -> np.ndarray:
+def _numeric(people: pd.DataFrame, rule: Any) -> list[Any]:
+    """The columns of numbers, durations and truth values. Any that only look so are named."""
+    plain, used, doubtful = people.select_dtypes(["number", "bool"]).columns, [], []
+    for name, column in people.items():
+        kind = pd.api.types.infer_dtype(column, skipna=True)
+        if name in plain or holds_numbers(column) or kind in ("boolean", "timedelta"):
+            used.append(name)
+        elif not (
+            name in columns_of(rule) or kind == "categorical" or read_numbers(column)[1].any()
+        ):
+            doubtful.append(name)
+    if doubtful:
+        warnings.warn(
+            f"{listing(doubtful)} holds dates or numbers as text, and is no feature by default. "
+            "Give features to say which columns to use.",
+            stacklevel=4,
+        )
+    return used
+
+
+def _column(y: ArrayLike, X: ArrayLike, sample_weight: ArrayLike | None) -> np.ndarray:
+    check_order(X=X, y=y, sample_weight=sample_weight)
     if y is None:
         raise ValueError("fit requires y to be passed, but the target y is None.")
     column = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
-    check_consistent_length(people, column)
+    check_consistent_length(X, column)
     return column

@@ -1,5 +1,7 @@
 """A loss as a saved file holds it. A loaded model predicts without it, so a name will do."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from mmfair.model import Huber, Loss

@@ -8,13 +8,16 @@ where ``κ_B`` sums ``n λ_S / |S|`` over the sets that pair one of their groups
 solves ``y = t + Σ_B κ_B (below_B(t) - above_B(t))``, whose right side rises with ``t``.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mmfair.comparisons.subgroups import Placement
-from mmfair.core.checks import Indices, Matrix, Vector, as_distances, as_vector
+from mmfair.core.checks import Indices, Matrix, Vector
+from mmfair.core.columns import respelt
 
 _KNOTS = 257
 _CHUNK = 400_000  # entries in a table of people by groups
@@ -37,7 +40,7 @@ class PriceRule:
     """``below - above``, knots by groups. It is interpolated between knots."""
 
     @classmethod
-    def learn(cls, placed: Placement, scores: Vector, prices: Vector, sizes: Vector) -> "PriceRule":
+    def learn(cls, placed: Placement, scores: Vector, prices: Vector, sizes: Vector) -> PriceRule:
         pull = np.zeros((len(placed.members),) * 2)
         pull[np.triu_indices(len(pull))] = len(scores) * prices / np.maximum(sizes, 1)
         pull = pull + pull.T
@@ -62,12 +65,12 @@ class PriceRule:
         return cls(placed.strata, groups, pull, starts, np.concatenate(knots), np.vstack(balance))
 
     @classmethod
-    def checked(cls, group_count: int, **saved: Any) -> "PriceRule":
+    def checked(cls, group_count: int, **saved: Any) -> PriceRule:
         """From the lists in a saved file."""
-        strata, knots = list(saved["strata"]), as_vector(saved["knots"], "knots")
+        strata, knots = saved["strata"], np.array(saved["knots"], dtype=float)
         groups, starts = (np.array(saved[key], dtype=np.intp) for key in ("groups", "starts"))
-        pull = as_distances(np.ravel(saved["pull"]), "pull").reshape(len(groups), len(groups))
-        balance = as_vector(np.ravel(saved["balance"]), "balance").reshape(len(knots), len(groups))
+        pull = np.array(saved["pull"], dtype=float).reshape(len(groups), len(groups))
+        balance = np.array(saved["balance"], dtype=float).reshape(len(knots), len(groups))
         spans_fit = len(starts) == len(strata) + 1 and starts[[0, -1]].tolist() == [0, len(knots)]
         if not (
             spans_fit and np.diff(starts).min() > 1 and np.isin(groups, range(group_count)).all()
@@ -75,8 +78,14 @@ class PriceRule:
             raise ValueError("its strata, groups and quantiles do not fit together")
         return cls(strata, groups, pull, starts, knots, balance)
 
-    def apply(self, y: Vector, placed: Placement, stratum: Indices) -> Vector:
-        """Repair each person alone. ``stratum`` is their position in ``strata``."""
+    def find(self, strata: list[str]) -> Indices:
+        """The position of each in ``self.strata``, or -1."""
+        position = {name: k for k, name in enumerate(self.strata)}
+        return np.array([position.get(name, -1) for name in respelt(strata, position)], np.intp)
+
+    def apply(self, y: Vector, placed: Placement) -> Vector:
+        """Repair each person alone."""
+        stratum = self.find(placed.strata)[placed.stratum]
         kappa = placed.members[self.groups].T @ self.pull
         repaired = np.empty(len(y))
         width = max(_CHUNK // max(len(self.groups), 1), 1)

@@ -1,5 +1,7 @@
 """A repair that is fitted once and then applied to anyone."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import asdict, replace
 from typing import Any, Self
@@ -7,7 +9,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from mmfair.auditing import Audit
@@ -24,8 +25,10 @@ from mmfair.core.checks import (
     listing,
 )
 from mmfair.core.columns import Coding, read_numbers
+from mmfair.core.frames import as_table, check_order
 from mmfair.distances.similarity import Metric
 from mmfair.estimators.average_rule import FEWEST, AverageRule
+from mmfair.estimators.base import Estimator
 from mmfair.estimators.binding import bind, fix_groups, rated_people, sets_of, with_margin
 from mmfair.estimators.fitted_repair import (
     FittedRepair,
@@ -43,7 +46,7 @@ from mmfair.solving import solve
 _OPTIONS = "margin", "solver", "tol", "enforce", "keep_means", "keep_unplaced", "time_limit"
 
 
-class MultifairRepair(BaseEstimator):
+class MultifairRepair(Estimator):
     """Learn the least change that makes scores multifair, as a rule for anyone.
 
     A person's new score depends on their own row alone, and rises with their old one. On new
@@ -137,7 +140,8 @@ class MultifairRepair(BaseEstimator):
         self, X: pd.DataFrame, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Solve the program on the people ``X``, and keep a rule. ``y`` is not used."""
-        rule = self.rule
+        check_order(X=X, sample_weight=sample_weight)
+        rule, X = self.rule, as_table(X)
         if not isinstance(rule, Counterparts | Subgroups):
             raise TypeError(
                 f"rule must be Counterparts or Subgroups, not {type(rule).__name__}: new people "
@@ -222,7 +226,7 @@ class MultifairRepair(BaseEstimator):
 
     def predict(self, X: pd.DataFrame) -> Vector:
         """The repaired score of each person."""
-        return self._repaired(X)[0]
+        return self._repaired(as_table(X))[0]
 
     def unplaced(self, X: pd.DataFrame) -> Mask:
         """The rows that the rule cannot repair.
@@ -231,6 +235,7 @@ class MultifairRepair(BaseEstimator):
         their stratum (for a rule of prices) or of their group (for a rule of averages) was fitted.
         """
         check_is_fitted(self)
+        X = as_table(X)
         scores, (low, high) = (
             read_numbers(self._scores(X, self.fitted_.settings))[0],
             self.fitted_.settings.bounds,
@@ -275,7 +280,7 @@ class MultifairRepair(BaseEstimator):
         when ``gap_upper`` is within its limit, and fails when ``gap_lower`` is above its upper
         limit. A set with a group of under 30 people has no useful interval.
         """
-        scores, placed = self._repaired(X)
+        scores, placed = self._repaired(X := as_table(X))
         if not placed.any():
             raise ValueError("people has no rows that can be audited.")
         confidence = as_number(confidence, "confidence", 0, 1, strict=True)

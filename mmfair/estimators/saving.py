@@ -1,6 +1,9 @@
 """Fitted models and problems as versioned JSON. Loading a file never runs code from it."""
 
+from __future__ import annotations
+
 import json
+from math import isfinite
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,8 +13,10 @@ import pandas as pd
 
 from mmfair.core.checks import listing
 from mmfair.core.files import replacing
+from mmfair.core.limits import MOST_NESTING
 from mmfair.estimators.linear import MultifairClassifier, MultifairRegressor
 from mmfair.estimators.repair import MultifairRepair
+from mmfair.estimators.schema import validate
 from mmfair.metric import TripletMetric
 from mmfair.model import Problem
 from mmfair.model.state import problem_from, problem_state
@@ -58,10 +63,24 @@ def load(path: str | PathLike[str]) -> Any:
     """Read a model that `save` wrote, in this release or any earlier one.
 
     It predicts as it did. To fit it again, set the ``similarity`` (and for a linear model the
-    ``rule``), which are not saved.
+    ``rule``), which are not saved. A damaged file raises a `ValueError` that names the fault.
+
+    Examples
+    --------
+    >>> import tempfile, mmfair as mf
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.2])]), f"{folder}/p.json")
+    ...     load(f"{folder}/p.json").targets
+    array([0., 1.])
     """
     try:
-        content = json.loads(Path(path).read_bytes())
+        content = json.loads(Path(path).read_bytes(), parse_float=_finite, parse_constant=_finite)
+    except RecursionError:
+        raise ValueError(
+            f"{path} is damaged: it is nested more than the limit of {MOST_NESTING} levels."
+        ) from None
+    except OverflowError as error:
+        raise ValueError(f"{path} is damaged: {error}. Save the model again.") from None
     except ValueError as error:
         raise ValueError(
             f"{path} is not complete JSON ({error}). It is truncated, or was not saved by mmfair."
@@ -78,18 +97,23 @@ def load(path: str | PathLike[str]) -> Any:
         if version not in (1, FORMAT_VERSION):
             raise ValueError(f"its version is {version!r}")
         kind, state = content["kind"], content["state"]
-        if kind == "Problem":
-            return problem_from(state)
-        return _KINDS[kind].from_state(_from_version_1(kind, state) if version == 1 else state)
+        validate(kind, state := _from_version_1(kind, state) if version == 1 else state)
+        return problem_from(state) if kind == "Problem" else _KINDS[kind].from_state(state)
     except (KeyError, IndexError, AttributeError, TypeError, ValueError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is damaged: {cause}. Save the model again.") from None
 
 
+def _finite(text: str) -> float:
+    if not isfinite(number := float(text)):
+        raise OverflowError(f"it holds {text}, which is not a finite number")
+    return number
+
+
 def _from_version_1(kind: str, state: dict[str, Any]) -> dict[str, Any]:
     """The same model, as the current version holds it."""
     if kind == "TripletMetric":
-        refits = [[state["components"], state["replicates"], False]]
+        refits = [[state["components"], state.pop("replicates"), False]]
         return state | {"refits": refits, "categories": {}, "raters": None}
     if kind == "MultifairRepair":
         return state | {

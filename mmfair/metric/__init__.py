@@ -1,25 +1,6 @@
 """Learn a fairness metric from triplet answers, and measure with any metric."""
 
-from mmfair.metric.estimator import TripletMetric
-from mmfair.metric.infairness import to_infairness
-from mmfair.metric.lipschitz import (
-    empirical_lipschitz,
-    fit_lipschitz,
-    lipschitz_interval,
-    transfer_bound,
-)
-from mmfair.metric.racing import compare_starts
-from mmfair.metric.simulate import simulate_features, simulate_metric, simulate_triplets
+import lazy_loader
 
-__all__ = [
-    "TripletMetric",
-    "compare_starts",
-    "empirical_lipschitz",
-    "fit_lipschitz",
-    "lipschitz_interval",
-    "simulate_features",
-    "simulate_metric",
-    "simulate_triplets",
-    "to_infairness",
-    "transfer_bound",
-]
+# The names are in __init__.pyi. Each is imported on first use, with the libraries that it needs.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

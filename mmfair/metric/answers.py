@@ -1,5 +1,7 @@
 """Answers to "is left or right more like the anchor?", from any form into one."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -18,7 +20,8 @@ from mmfair.core.checks import (
     check_columns,
     refuse_rows,
 )
-from mmfair.core.columns import encode
+from mmfair.core.columns import encode, one_spelling
+from mmfair.core.frames import as_table
 
 LEFT_SHARE = {"left": 1.0, "right": 0.0, "same": 0.5, "tie": 0.5}
 _BY_QUESTION = ("questions", "votes", "share", "precision", "rater")
@@ -42,11 +45,11 @@ class Answers:
     def __len__(self) -> int:
         return len(self.questions)
 
-    def __getitem__(self, rows: Indices) -> "Answers":
+    def __getitem__(self, rows: Indices) -> Answers:
         columns = {name: getattr(self, name) for name in _BY_QUESTION}
         return replace(self, **{name: v[rows] for name, v in columns.items() if v is not None})
 
-    def sample(self, most: int, rng: np.random.Generator) -> "Answers":
+    def sample(self, most: int, rng: np.random.Generator) -> Answers:
         return self if len(self) <= most else self[rng.choice(len(self), most, replace=False)]
 
 
@@ -61,6 +64,7 @@ class Tally(NamedTuple):
 
 def read_answers(X: ArrayLike, triplets: ArrayLike | None) -> tuple[Answers, Tally]:
     """The answers in their one canonical form."""
+    X, triplets = as_table(X), as_table(triplets)
     if triplets is None:
         stacked = as_floats(X, "X")
         if stacked.ndim != 3 or stacked.shape[1] != 3:
@@ -88,17 +92,10 @@ def read_answers(X: ArrayLike, triplets: ArrayLike | None) -> tuple[Answers, Tal
         ties = round(votes[(share == 0.5) & (votes == count)].sum())  # one vote, split in two
         if "rater" in table:
             check_columns(table, "triplets", ["rater"])
-            rater, names = encode_raters(table["rater"].iloc[answered])
+            rater, names = encode(one_spelling(table["rater"].iloc[answered]), "rater")
             answers = replace(answers, rater=rater)
     blanks = int(blank.sum()) // (1 if table is triplets else 3)
     return _canonical(answers), Tally(blanks, ties, names)
-
-
-def encode_raters(raters: pd.Series) -> tuple[Indices, list[str]]:
-    """Each row's rater, and their names. Case and outer spaces do not tell raters apart."""
-    codes, spellings = encode(raters, 'triplets["rater"]')
-    person = pd.factorize(np.array([name.casefold() for name in spellings]))[0]
-    return person[codes], [spellings[first] for first in np.unique(person, return_index=True)[1]]
 
 
 def as_comparisons(triplets: ArrayLike, n: int) -> ArrayLike:
@@ -138,7 +135,7 @@ def as_comparisons(triplets: ArrayLike, n: int) -> ArrayLike:
 
 def read_votes(triplets: ArrayLike, n: int) -> tuple[Indices, Vector, Vector]:
     """Each comparison's question, its number of votes, and left's share, or NaN for a blank."""
-    triplets = as_comparisons(triplets, n)
+    triplets = as_comparisons(as_table(triplets), n)
     if not isinstance(triplets, pd.DataFrame):
         questions = as_positions(triplets, "triplets", n, 3)
         return questions, np.ones(len(questions)), np.ones(len(questions))

@@ -1,5 +1,7 @@
 """Refits that show how far a fitted metric may be from the panel's."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 

@@ -1,12 +1,14 @@
 """Features that are categories, which the metric sees as one indicator for each level."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from mmfair.core.checks import Indices, Matrix, listing, refuse_rows
-from mmfair.core.columns import Coding, encode, read_numbers
+from mmfair.core.checks import Indices, listing, refuse_rows
+from mmfair.core.columns import Coding, read_numbers
 
 Categories = Mapping[str, Sequence[str]]
 """Each category's levels, by the name of its column."""
@@ -42,20 +44,12 @@ def with_indicators(people: pd.DataFrame, categories: Categories) -> pd.DataFram
     for name, column in people.reset_index(drop=True).items():
         if name in categories:
             levels = categories[name]
-            marks = _marks(people, name, levels)
+            marks = Coding(name, levels).apply(people)
             problem = f"is not among the metric's levels, {listing(levels)}. Recode it, or refit."
             refuse_rows(np.asarray(~marks.any(axis=1)), f'X["{name}"]', column, problem)
             column = pd.DataFrame(marks, columns=[f"{name}={level}" for level in levels])
         parts.append(column)
     return pd.concat(parts, axis=1)
-
-
-def _marks(people: pd.DataFrame, name: str, levels: Sequence[str]) -> Matrix:
-    """A spreadsheet saves True as TRUE, so letter case counts only if the levels differ by it."""
-    codes, found = encode(people[name], f'X["{name}"]')
-    spelt = {level.casefold(): level for level in levels}
-    own = [text if text in levels else spelt.get(text.casefold(), text) for text in found]
-    return np.equal.outer(np.array(own), np.array(levels, dtype=str))[codes].astype(float)
 
 
 def owners(names: Iterable[object], categories: Categories) -> Indices:

@@ -1,5 +1,7 @@
 """The scikit-learn estimator that learns a metric from triplet answers."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import replace
 from functools import partial
@@ -12,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mmfair.core.checks import Matrix, Seed, as_count, as_matrix, as_number, check_choice
 from mmfair.core.errors import Caution, InputError
+from mmfair.core.frames import as_table
 from mmfair.metric import refinement
 from mmfair.metric.answers import Answers, read_answers
 from mmfair.metric.bootstrap import Bootstrap
@@ -151,6 +154,7 @@ class TripletMetric(FittedMetric):
             Odd-one-out answers have ``first, second, third`` (or ``a, b, c``) and ``odd``, a row
             position or a column's name. With a ``rater`` column, raters are weighed.
         """
+        X = as_table(X)
         table, categories = read_features(X)
         given, tally = read_answers(table, triplets)
         self._check_options(given.people.shape[1])
@@ -229,6 +233,16 @@ class TripletMetric(FittedMetric):
         self.n_iter_, self.converged_ = len(descent.path) - 1, descent.status == "converged"
         self.status_, self.loss_ = descent.status, loss(factor)[0]
         self.lower_bound_ = 0.0 if answers.lapse else loss.certificate(descent.factor)[0]
+        if (
+            self.refine
+            and not self._penalty(answers)
+            and loss(2 * factor)[0] < self.loss_ < np.log(2) - 1e-9
+        ):
+            warnings.warn(
+                "Doubling every distance fits these answers better still, so with penalty=0 the "
+                "size of K is arbitrary. The answers are too consistent: give a penalty above 0.",
+                stacklevel=3,
+            )
         if self.refine and not self.converged_:
             left = f"gradient is {descent.path[-1].slope:.1e}"
             if self.rank == "convex":

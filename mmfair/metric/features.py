@@ -1,5 +1,7 @@
 """Feature tables: their names, their scale, and their image under a factor."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmfair.core.checks import Matrix, as_matrix, check_columns
+from mmfair.core.frames import as_table
 from mmfair.metric.answers import Answers
 from mmfair.metric.categories import Categories, learn_categories, with_indicators
 
@@ -23,6 +26,7 @@ def feature_names(X: object) -> list[str] | None:
 
 def read_features(X: ArrayLike) -> tuple[ArrayLike, dict[str, list[str]]]:
     """The people to fit to, with indicators for any categories, and those categories."""
+    X = as_table(X)
     categories = learn_categories(X) if feature_names(X) else {}
     return with_indicators(X, categories) if categories else X, categories
 
@@ -31,6 +35,7 @@ def select_features(
     X: ArrayLike, names: Iterable[str] | None, p: int, categories: Categories
 ) -> Matrix:
     """The p columns that a metric measures: by name where both sides have names."""
+    X = as_table(X)
     if names is not None and isinstance(X, pd.DataFrame):
         check_columns(X, "X", names)
         X = X[list(names)]

@@ -1,5 +1,7 @@
 """What a fitted metric can do, apart from how it was fitted."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np
@@ -8,19 +10,20 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from mmfair.core.checks import Indices, Matrix, Vector, as_distances, as_floats, as_matrix
+from mmfair.core.checks import Indices, Matrix, Vector, as_distances
 from mmfair.metric.answers import read_answers
 from mmfair.metric.bootstrap import Bootstrap, Refits
 from mmfair.metric.categories import owners
 from mmfair.metric.features import project, select_features
 from mmfair.metric.likelihood import margins
+from mmfair.metric.space import Learned
 
 _FACTS = ("n_iter_", "converged_", "n_answers_", "n_blank_")
 _LATER_FACTS = {"lapse_": 0.0} | dict.fromkeys(["n_ties_", "status_", "loss_", "lower_bound_"])
 """What a metric saved in format version 1 is taken to have."""
 
 
-class FittedMetric(TransformerMixin, BaseEstimator):
+class FittedMetric(Learned, TransformerMixin, BaseEstimator):
     """The half of `TripletMetric` that needs only ``components_``, and survives saving."""
 
     raters_: pd.DataFrame | None
@@ -108,6 +111,13 @@ class FittedMetric(TransformerMixin, BaseEstimator):
         names = getattr(self, "feature_names_in_", None)
         return select_features(X, names, self.components_.shape[1], self.categories_)
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_deviations")  # the last thing that a fit sets
+
+    def factor(self) -> Matrix:
+        check_is_fitted(self)
+        return self.components_
+
     def refits(self) -> list[Refits]:
         """This fit's bootstraps, then any rival's. They cost many fits, so are made late."""
         if isinstance(self._bootstrap, Bootstrap):
@@ -133,15 +143,15 @@ class FittedMetric(TransformerMixin, BaseEstimator):
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        components = as_matrix(state["components"], "components").copy()
+        components = np.array(state["components"], dtype=float)
         p, names = components.shape[1], state["features"]
-        categories = {name: list(levels) for name, levels in state["categories"].items()}
+        categories = state["categories"]
         refits = [
-            Refits(as_floats(fit, "refits"), as_floats(again, "refits"), bool(rival))
+            Refits(np.array(fit, dtype=float), np.array(again, dtype=float), rival)
             for fit, again, rival in state["refits"]
         ]
-        if not refits or not all(
-            again.shape[1:] == (len(fit), p) == fit.shape and np.isfinite(again + fit).all()
+        if not all(
+            again.shape[1:] == (len(fit), p) == fit.shape and len(again) > 1
             for fit, again, _ in refits
         ):
             raise ValueError("The saved metric's replicates do not match its components.")

@@ -1,16 +1,17 @@
 """Hand a metric to inFairness, which trains and audits PyTorch models."""
 
+from __future__ import annotations
+
 import warnings
 from importlib import import_module
 from typing import Any
 
 from numpy.typing import ArrayLike
 
-from mmfair.metric.fitted import FittedMetric
-from mmfair.metric.space import as_components
+from mmfair.metric.space import Learned, as_components
 
 
-def to_infairness(metric: FittedMetric | ArrayLike) -> Any:
+def to_infairness(metric: Learned | ArrayLike) -> Any:
     """The metric as inFairness's ``MahalanobisDistances``, for ``distance_x`` in SenSeI.
 
     inFairness works with **squared** distances, so the result computes (x − x′)ᵀ K (x − x′).

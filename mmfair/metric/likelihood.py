@@ -5,6 +5,8 @@ z = ⟨M, K⟩ = d(i, k)² − d(i, j)², and the answer is "j is closer" with p
 A rater of precision β, who lapses into a guess with probability λ, gives λ/2 + (1 − λ)·σ(β·z).
 """
 
+from __future__ import annotations
+
 from copy import copy
 from dataclasses import replace
 
@@ -47,7 +49,7 @@ class Likelihood:
         self._difference = _second_minus_first(np.column_stack(np.divmod(pairs, n)), n)
         self._contrast = _second_minus_first(pair.reshape(-1, 2), len(pairs))
 
-    def of(self, answers: Answers) -> "Likelihood":
+    def of(self, answers: Answers) -> Likelihood:
         """The likelihood of other votes on the same questions."""
         other = copy(self)
         other.answers, other.weights = answers, answers.votes / answers.votes.sum()

@@ -1,13 +1,15 @@
 """The constant L in |f(x) − f(x′)| ≤ L · d(x, x′): measured, fitted, and carried across metrics."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import ArrayLike
-from scipy import stats
 
 from mmfair.core.checks import (
     Indices,
@@ -23,6 +25,7 @@ from mmfair.core.checks import (
     check_columns,
     refuse_rows,
 )
+from mmfair.core.frames import as_table, check_order
 from mmfair.metric.space import AnyMetric, as_space
 
 _REDRAWS = 1000
@@ -79,6 +82,7 @@ def empirical_lipschitz(
     1     0      2  0.9       3.0    0.3
     """
     space = as_space(metric, X)
+    check_order(X=X, scores=scores)
     scores = as_vector(scores, "scores", len(space))
     worst = as_count(worst, "worst")
     n = len(space)
@@ -167,6 +171,7 @@ def fit_lipschitz(
     >>> fit_lipschitz([[1.0]], [[0], [1], [3]], ratings)
     0.25
     """
+    ratings = as_table(ratings)
     rated = _Rated.read(metric, X, ratings, max_distance)
     return rated.lipschitz(np.ones(len(rated.rows)))
 
@@ -205,6 +210,7 @@ def lipschitz_interval(
     >>> np.round(lipschitz_interval([[1.0]], [[0], [1], [2], [3]], ratings), 2)
     array([0.02, 0.1 , 0.53])
     """
+    ratings = as_table(ratings)
     rated = _Rated.read(metric, X, ratings, max_distance)
     confidence = as_number(confidence, "confidence", 0, 1, strict=True)
     pair = np.unique(np.sort(rated.pairs, axis=1), axis=0, return_inverse=True)[1].ravel()
@@ -229,7 +235,7 @@ def lipschitz_interval(
         shares = np.bincount(pair, weights * rated.distances)
         draws = max(2, shares.sum() ** 2 / np.sum(shares**2))
         error = np.std(again) / (estimate or 1) * np.sqrt((draws + 1) / (draws - 1))
-        reach = np.exp(min(stats.t.isf((1 - confidence) / 2, draws - 1) * error, 50))
+        reach = np.exp(min(scipy.stats.t.isf((1 - confidence) / 2, draws - 1) * error, 50))
         ends += [float(estimate / reach), float(estimate * reach)]
     return LipschitzInterval(min(ends), rated.lipschitz(weightings[0]), max(ends))
 
@@ -247,7 +253,7 @@ class _Rated:
     @classmethod
     def read(
         cls, metric: AnyMetric, X: ArrayLike, ratings: pd.DataFrame, max_distance: float
-    ) -> "_Rated":
+    ) -> _Rated:
         space = as_space(metric, X)
         cap = as_number(max_distance, "max_distance", strict=True)
         check_columns(ratings, "ratings", ["left", "right", "distance"])

@@ -1,5 +1,7 @@
 """The metric's starts and refinements side by side, against the convex optimum."""
 
+from __future__ import annotations
+
 import time
 import warnings
 from collections.abc import Sequence
@@ -12,6 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mmfair.core.checks import Seed, check_choice
 from mmfair.core.columns import as_names
+from mmfair.core.frames import as_table
 from mmfair.metric.estimator import REFINEMENTS, STARTS, TripletMetric
 
 _COLUMNS = ["start", "refinement", "seconds", "iterations", "loss", "gap", "status", "note"]
@@ -65,7 +68,7 @@ def compare_starts(
         check_choice(refinement, "refinements", REFINEMENTS)
     if isinstance(rank, str):
         check_choice(rank, "rank", ["auto"])
-    if isinstance(triplets, pd.DataFrame):
+    if isinstance(triplets := as_table(triplets), pd.DataFrame):
         triplets = triplets.drop(columns="rater", errors="ignore")
     base = TripletMetric(rank, penalty=penalty, lapse=0, random_state=random_state)
     bound = clone(base).set_params(rank="convex").fit(X, triplets).lower_bound_

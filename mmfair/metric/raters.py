@@ -1,5 +1,7 @@
 """How much each answer should count: each rater's precision, and the panel's rate of lapses."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 
 import numpy as np

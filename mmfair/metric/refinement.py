@@ -1,5 +1,7 @@
 """From a start to a fitted factor, and the refits that choose its rank."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit

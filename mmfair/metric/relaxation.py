@@ -1,13 +1,15 @@
 """Drop the rank, and the loss is convex in K ⪰ 0: two cvxpy models that give a start."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
-import cvxpy as cp
 import numpy as np
 
 from mmfair.core.checks import Matrix
 from mmfair.metric.answers import Answers
 from mmfair.metric.likelihood import Likelihood
+from mmfair_solvers import cp
 from mmfair_solvers.conic import choose_backend, solve_conic
 
 # A start need not be exact, and these keep the models' size independent of the data's.

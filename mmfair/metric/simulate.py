@@ -1,5 +1,7 @@
 """Simulated people, metrics and panels, for tests, teaching and experiments."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -9,6 +11,7 @@ from mmfair.core.checks import (
     Indices,
     Matrix,
     Seed,
+    as_budget,
     as_count,
     as_number,
     as_positions,
@@ -16,6 +19,7 @@ from mmfair.core.checks import (
     check_choice,
     check_columns,
 )
+from mmfair.core.frames import as_table
 from mmfair.metric.space import AnyMetric, as_space
 
 
@@ -103,11 +107,11 @@ def simulate_triplets(
     """
     space = as_space(metric, X)
     rng = np.random.default_rng(random_state)
-    if isinstance(questions, pd.DataFrame):
+    if isinstance(questions := as_table(questions), pd.DataFrame):
         check_columns(questions, "questions", ["anchor", "left", "right"])
         questions = questions[["anchor", "left", "right"]]
     if np.ndim(questions) == 0:
-        asked = random_questions(len(space), as_count(questions, "questions"), rng)
+        asked = random_questions(len(space), as_budget(questions, "questions"), rng)
     else:
         asked = as_positions(questions, "questions", len(space), 3)
     margin = space.distances(asked[:, [0, 2]]) ** 2 - space.distances(asked[:, [0, 1]]) ** 2

@@ -1,5 +1,7 @@
 """One view of every kind of metric: a fitted `TripletMetric`, a PSD matrix or a function."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,12 +9,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from mmfair.core.checks import Indices, Matrix, Vector, as_distances, as_matrix
 from mmfair.core.columns import as_names
+from mmfair.core.frames import as_table
+from mmfair.metric.bootstrap import Refits
 from mmfair.metric.features import feature_names, project, select_features
-from mmfair.metric.fitted import FittedMetric
+
+
+class Learned:
+    """What `TripletMetric` is to the rest of the package, which so needs no scikit-learn."""
+
+    categories_: dict[str, list[str]]
+
+    def factor(self) -> Matrix:
+        """Aᵀ, or scikit-learn's error if there has been no fit."""
+        raise NotImplementedError
+
+    def refits(self) -> list[Refits]:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -24,14 +39,14 @@ class CodedMetric:
     categories: tuple[tuple[str, tuple[str, ...]], ...]
 
     @classmethod
-    def of(cls, K: Any, features: Any, categories: Any) -> "CodedMetric":
+    def of(cls, K: Any, features: Any, categories: Any) -> CodedMetric:
         """From lists, as JSON gives them back."""
         levels = tuple((name, tuple(own)) for name, own in dict(categories).items())
         return cls(tuple(map(tuple, K)), tuple(features), levels)
 
 
 Function = Callable[[Vector, Vector], float]
-AnyMetric = FittedMetric | CodedMetric | ArrayLike | Function
+AnyMetric = Learned | CodedMetric | ArrayLike | Function
 
 
 @dataclass(frozen=True)
@@ -73,14 +88,14 @@ def metric_features(metric: AnyMetric) -> list[str] | None:
     """The feature names of a fitted metric or a labelled matrix, if it has any."""
     if isinstance(metric, CodedMetric):
         return list(metric.features)
-    names = getattr(metric, "feature_names_in_", feature_names(metric))
+    names = getattr(metric, "feature_names_in_", feature_names(as_table(metric)))
     return None if names is None else list(names)
 
 
 def _categories(metric: AnyMetric) -> dict[str, Sequence[str]]:
     if isinstance(metric, CodedMetric):
         return dict(metric.categories)
-    return dict(metric.categories_) if isinstance(metric, FittedMetric) else {}
+    return dict(metric.categories_) if isinstance(metric, Learned) else {}
 
 
 def fixed_metric(
@@ -89,7 +104,7 @@ def fixed_metric(
     """A function or an immutable copy of K, for a rule to keep, and the columns that it takes."""
     if isinstance(metric, Mapping) and "categories" in metric:  # a saved CodedMetric
         metric = CodedMetric.of(**metric)
-    own = metric_features(metric)
+    own = metric_features(metric := as_table(metric))
     names = as_names(columns or own)
     if not names:
         raise ValueError(f"The metric has no feature names. Give its features as {argument}.")
@@ -104,16 +119,15 @@ def fixed_metric(
         return metric, tuple(own)
     if (p := components.shape[1]) != len(names):
         raise ValueError(f"{argument} names {len(names)} features, but the metric has {p}.")
-    is_fitted = isinstance(metric, FittedMetric)
+    is_fitted = isinstance(metric, Learned)
     K = components.T @ components if is_fitted or own else np.asarray(metric, float)
     return tuple(map(tuple, K.tolist())), tuple(own or names)
 
 
-def as_components(metric: FittedMetric | CodedMetric | ArrayLike) -> Matrix:
+def as_components(metric: Learned | CodedMetric | ArrayLike) -> Matrix:
     """Aᵀ, with K = A Aᵀ, for a fitted metric or a matrix that is PSD up to rounding."""
-    if isinstance(metric, FittedMetric):
-        check_is_fitted(metric)
-        return metric.components_
+    if isinstance(metric, Learned):
+        return metric.factor()
     if isinstance(metric, CodedMetric):
         return as_components(metric.K)
     given: ArrayLike = metric

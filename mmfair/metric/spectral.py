@@ -1,5 +1,7 @@
 """The spectral start: Algorithm 2 of Olson, Zhang, Deng and Sur (arXiv:2605.23145)."""
 
+from __future__ import annotations
+
 import warnings
 
 import numpy as np

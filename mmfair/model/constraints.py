@@ -1,17 +1,19 @@
 """What a constraint is: named rows ``value(f) <= limits``, each convex in the scores."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import cvxpy as cp
 import numpy as np
 import pandas as pd
 
 from mmfair.comparisons.family import Tangent
 from mmfair.core.checks import Indices, Matrix, Vector, as_vector
+from mmfair_solvers import cp
 
 FEASIBILITY = 1e-9
 """A limit counts as met when it is exceeded by at most this share of the bounds' width."""
@@ -73,7 +75,7 @@ class Constraint(ABC):
     def subgradient(self, f: Vector, weights: Vector) -> Vector:
         """A subgradient of ``weights @ value(f)``, of shape (n,). The weights are 0 or more."""
 
-    def for_targets(self, y: Vector) -> "Constraint":
+    def for_targets(self, y: Vector) -> Constraint:
         """Optional: the constraint that this one becomes in a problem with the targets ``y``."""
         return self
 

@@ -1,11 +1,13 @@
 """A problem as an explicit cvxpy model, with a variable for each pair and a name for each row."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeAlias
 
-import cvxpy as cp
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -14,8 +16,9 @@ from mmfair.core.checks import Indices, Vector
 from mmfair.model.constraints import Term, row_names
 from mmfair.model.fairness import Fairness, Pairwise
 from mmfair.model.side import LinearConstraint, Moves
+from mmfair_solvers import cp
 
-Slack = cp.Expression | Vector
+Slack: TypeAlias = "cp.Expression | Vector"
 """What is added to each row's limit."""
 
 

@@ -3,13 +3,15 @@
 ``D`` takes the difference of scores in each pair, and ``W`` averages the pairs of each row.
 """
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
 
-import cvxpy as cp
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
@@ -25,10 +27,10 @@ from mmfair.core.checks import (
     check_choice,
     refuse_rows,
 )
+from mmfair.core.names import ENFORCED
 from mmfair.distances import Distances
 from mmfair.model.constraints import Term
-
-ENFORCED = ("lower", "estimate", "upper")
+from mmfair_solvers import cp
 
 
 class Pairwise(NamedTuple):
@@ -95,6 +97,10 @@ class Multifair(Fairness):
     @property
     def limits(self) -> Vector:
         return self.distances.enforced(self.enforce) + self.tau
+
+    @property
+    def row_labels(self) -> pd.Index | None:
+        return self.sets.row_labels
 
     def tangent(self, f: Vector) -> Tangent:
         return self.sets.family.at(f)

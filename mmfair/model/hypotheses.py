@@ -1,14 +1,17 @@
 """What the scores may be: anything within the bounds, or a linear function of features."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mmfair.core.checks import Matrix, Vector, as_distances, as_matrix, as_number, frozen
+from mmfair.core.frames import row_labels
 from mmfair.model.losses import Bounds
+from mmfair_solvers import cp
 
 _DEFAULT_REACH = 100  # widths of the bounds, per standard deviation of a feature
 
@@ -55,8 +58,7 @@ class Linear:
             max_coef = as_number(max_coef, "max_coef")
         elif max_coef is not None:
             max_coef = as_distances(max_coef, "max_coef", features.shape[1])
-        object.__setattr__(self, "X", features)
-        object.__setattr__(self, "max_coef", max_coef)
+        vars(self).update(X=features, max_coef=max_coef, row_labels=row_labels(X))
 
     def spreads(self, weights: Vector | None = None) -> Vector:
         """Each feature's standard deviation, and 1 for a constant one."""

@@ -1,15 +1,17 @@
 """Losses, person by person. Each keeps its cvxpy form and its NumPy form side by side."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-import cvxpy as cp
 import numpy as np
 from scipy.special import kl_div
 
 from mmfair.core.checks import Vector, as_number
+from mmfair_solvers import cp
 
 Bounds = tuple[float, float]
 Slope = float | Vector

@@ -1,5 +1,7 @@
 """The explicit program as an MPS file, for solvers outside Python."""
 
+from __future__ import annotations
+
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -49,7 +51,7 @@ class _Model:
         self.highs.changeColsCost(len(each), first + np.arange(len(each)), each)
 
 
-def write_mps(problem: "Problem", path: str | PathLike[str]) -> None:
+def write_mps(problem: Problem, path: str | PathLike[str]) -> None:
     if Path(path).suffix != ".mps":
         raise ValueError(f"{path} must end in .mps.")
     problem.check_listing()

@@ -1,5 +1,7 @@
 """A problem as a first-order method sees it."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 class Oracle:
     """Minimise ``loss(f)`` subject to ``excess(f) <= 0``, over the image of ``project``."""
 
-    def __init__(self, problem: "Problem") -> None:
+    def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self._last: tuple[Vector, Tangent] | None = None
 

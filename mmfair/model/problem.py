@@ -1,12 +1,13 @@
 """One immutable problem: a loss to minimise, and constraints to meet."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 
-import cvxpy as cp
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -22,14 +23,15 @@ from mmfair.core.checks import (
     refuse_rows,
 )
 from mmfair.core.errors import UnsupportedProblem
+from mmfair.core.frames import check_order, row_labels
 from mmfair.model.constraints import Constraint, Term, as_constraints, as_term, by_constraint
 from mmfair.model.explicit import CvxpyModel, form_of
 from mmfair.model.fairness import Fairness
 from mmfair.model.hypotheses import Linear, free_variables
 from mmfair.model.losses import LOSSES, Bounds, Loss
-from mmfair.model.mps import write_mps
 from mmfair.model.oracle import Oracle
 from mmfair.model.side import Moves
+from mmfair_solvers import cp
 
 MAX_PAIRS = 125_000
 """The most pairs in a cvxpy model: all those of 500 people."""
@@ -106,6 +108,9 @@ class Problem:
         weights: ArrayLike | None = None,
     ) -> None:
         y, limits = as_vector(targets, "targets"), as_bounds(bounds)
+        given = as_constraints(constraints)
+        named = dict(zip(_kinds(given), given, strict=True))
+        check_order(**named, targets=targets, weights=weights, X=hypothesis)
         check_within(y, "targets", limits)
         if not isinstance(loss, Loss):
             check_choice(loss, "loss", LOSSES)
@@ -118,12 +123,13 @@ class Problem:
             raise ValueError(f"X has {len(hypothesis.X):,} rows, but there are {len(y):,} targets.")
         if weights is not None and not (weights := as_distances(weights, "weights", len(y))).any():
             raise ValueError("The weights are all zero, so nobody's loss would count.")
-        given = as_constraints(constraints)
+        vars(self).update(row_labels=row_labels(named, targets))
         vars(self).update(targets=y, constraints=given, loss=loss, bounds=limits, weights=weights)
         vars(self).update(hypothesis=hypothesis, terms=tuple(as_term(c, y) for c in given))
 
     def evaluate(self, scores: ArrayLike) -> Evaluation:
         """Judge any scores: their loss, and how far they are from meeting the constraints."""
+        check_order(people=self, scores=scores)
         f = as_vector(scores, "scores", len(self.targets))
         excess = self.tangent(f).values - self.limits
         violation = excess.max(initial=0)
@@ -148,6 +154,8 @@ class Problem:
 
         It takes the squared, absolute and hinge losses, and every built-in constraint.
         """
+        from mmfair.model.mps import write_mps  # loads HiGHS
+
         write_mps(self, path)
 
     def to_cvxpy(self) -> CvxpyModel:

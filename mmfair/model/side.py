@@ -1,11 +1,13 @@
 """Side constraints: what a repair must respect besides fairness."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import cvxpy as cp
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
@@ -22,7 +24,9 @@ from mmfair.core.checks import (
     frozen,
     refuse_rows,
 )
+from mmfair.core.frames import check_order, row_labels
 from mmfair.model.constraints import Constraint, Term
+from mmfair_solvers import cp
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,7 @@ class LinearConstraint(Term):
         if len(labels) != rows:
             raise ValueError(f"names has {len(labels):,} entries, but A has {rows:,} rows.")
         vars(self).update(A=matrix, lower=low, upper=high, labels=tuple(map(str, labels)))
+        vars(self).update(row_labels=A.index if isinstance(A, pd.Series) else None)
 
     @property
     def names(self) -> list[str]:
@@ -115,7 +120,7 @@ class LinearConstraint(Term):
         signs = np.where(side == 0, np.sign(offset), side)
         return LinearTangent(signs * offset, self.A, signs)
 
-    def for_targets(self, y: Vector) -> "LinearConstraint":
+    def for_targets(self, y: Vector) -> LinearConstraint:
         if self.A.shape[1] != len(y):
             raise ValueError(f"A has {self.A.shape[1]:,} columns, but there are {len(y):,} people.")
         return self
@@ -207,6 +212,11 @@ class MoveLimit(_OfMoves):
     def __post_init__(self) -> None:
         if not self._moves.most:
             raise ValueError("MoveLimit needs a finite limit: give down, up or both.")
+        check_order(down=self.down, up=self.up)
+
+    @property
+    def row_labels(self) -> pd.Index | None:
+        return row_labels(self.down, self.up)
 
     @cached_property
     def _moves(self) -> Moves:
@@ -265,7 +275,8 @@ class KeepMeans(_OfMoves):
         }
         for name in (name for name, mask in masks.items() if not mask.any()):
             raise ValueError(f'groups["{name}"] has no members, so it has no mean to keep.')
-        vars(self).update(groups=masks)
+        check_order(groups=groups)
+        vars(self).update(groups=masks, row_labels=row_labels(groups))
 
     @property
     def names(self) -> list[str]:

@@ -1,5 +1,7 @@
 """A problem as plain values: the program, and not the panel or metric behind its limits."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ from mmfair.comparisons.family import Family, Sides, Union
 from mmfair.comparisons.listed import ListedPairs
 from mmfair.comparisons.products import GroupProducts
 from mmfair.comparisons.sets import Comparisons
-from mmfair.core.checks import as_positions
+from mmfair.core.checks import as_positions, as_vector
 from mmfair.distances import Distances
 from mmfair.model.constraints import Constraint
 from mmfair.model.fairness import MetricFair, Multifair, StrongMultifair
@@ -45,7 +47,9 @@ def problem_state(problem: Problem) -> State:
 def problem_from(state: State) -> Problem:
     loss, linear = state["loss"], state["hypothesis"]
     built: State = {
-        "constraints": [_constraint_from(*saved) for saved in state["constraints"]],
+        "constraints": [
+            _constraint_from(kind, own, len(state["targets"])) for kind, own in state["constraints"]
+        ],
         "loss": loss if isinstance(loss, str) else Huber(**loss),
         "hypothesis": linear and Linear(**linear),
     }
@@ -79,9 +83,11 @@ def _constraint_state(c: Any) -> State:
     return {name: getattr(c, name) for name in _ARGUMENTS[type(c)]}
 
 
-def _constraint_from(kind: str, state: State) -> Constraint:
+def _constraint_from(kind: str, state: State, n: int) -> Constraint:
     if kind == "Multifair":
-        parts = [_family_from(part) for part in state["parts"]]
+        parts = [_family_from(part, n) for part in state["parts"]]
+        if sum(len(part.sizes) for part in parts) != len(state["names"]):
+            raise ValueError("its sets and their names do not fit together")
         sets = Comparisons(tuple(state["names"]), Union.of(*parts) if parts[1:] else parts[0])
         return Multifair(
             sets, Distances(**state["distances"]), state["tau"], enforce=state["enforce"]
@@ -117,14 +123,27 @@ def _family_state(part: Family) -> State:
     }
 
 
-def _family_from(state: State) -> Family:
+def _family_from(state: State, n: int) -> Family:
+    groups, misfit = state["groups"], ValueError("its sets and its people do not fit together")
     if "members" in state:
         arrays = {name: np.array(state[name]) for name in state if name != "groups"}
-        return GroupProducts.build(tuple(state["groups"]), **arrays)
+        first, second = arrays["first"], arrays["second"]
+        if not (
+            len(arrays["members"]) == len(groups) > np.r_[first, second].max()
+            and len(first) == len(second)
+            and len(arrays["profile"]) == len(arrays["stratum"]) == n > arrays["stratum"].max()
+        ):
+            raise misfit
+        return GroupProducts.build(tuple(groups), **arrays)
+    if {state["n"], *map(len, groups.values())} != {n} or len(state["sides"]) not in (
+        0,
+        len(state["listed"]),
+    ):
+        raise misfit
     return ListedPairs.of(
-        state["n"],
-        [as_positions(pairs, "pairs", state["n"], 2) for pairs, _ in state["listed"]],
-        [np.array(weights, float) for _, weights in state["listed"]],
-        {name: np.array(mask, bool) for name, mask in state["groups"].items()},
+        n,
+        [as_positions(pairs, "pairs", n, 2) for pairs, _ in state["listed"]],
+        [as_vector(weights, "weights", len(pairs)) for pairs, weights in state["listed"]],
+        {name: np.array(mask, bool) for name, mask in groups.items()},
         [Sides(*sides) for sides in state["sides"]],
     )

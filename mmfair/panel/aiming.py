@@ -1,5 +1,7 @@
 """Where the next round of ratings will do most good, and about how many it needs."""
 
+from __future__ import annotations
+
 import warnings
 from dataclasses import dataclass
 

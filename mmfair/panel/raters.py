@@ -1,5 +1,7 @@
 """Sharing a sheet among raters, and how far their triplet answers agree."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np

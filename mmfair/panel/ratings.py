@@ -1,5 +1,7 @@
 """Which pairs to ask a panel to rate, and how many."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Sequence
 from copy import deepcopy
@@ -12,8 +14,9 @@ from numpy.typing import ArrayLike
 
 from mmfair.auditing import audit
 from mmfair.comparisons.sets import Comparisons, check_sets
-from mmfair.core.checks import Seed, as_count, as_number, check_columns
+from mmfair.core.checks import Seed, as_budget, as_number, check_columns
 from mmfair.core.errors import InputError
+from mmfair.core.frames import as_table
 from mmfair.distances import Distances, design
 from mmfair.distances.confidence import betting_draws
 from mmfair.distances.from_ratings import samples
@@ -74,7 +77,7 @@ def plan_ratings(
     """
     _check_has_pairs(sets)
     budget, rng, family = (
-        as_count(budget, "budget"),
+        as_budget(budget),
         np.random.default_rng(random_state),
         sets.family,
     )
@@ -84,7 +87,7 @@ def plan_ratings(
         design.Design(1, sets=design.digest(sets)),
         pd.DataFrame(columns=["left", "right", "distance"]),
     )
-    if ratings is not None and len(ratings):
+    if ratings is not None and len(ratings := as_table(ratings)):
         check_columns(ratings, "ratings", list(so_far))
         earlier = sorted({str(text) for text in ratings.get("design", [])})
         rounds = [found.round for found in map(design.Design.parse, earlier) if found]
@@ -168,6 +171,8 @@ def rating_budget(
     tau = as_number(tau, "tau", strict=True)
     risk = 1 - as_number(confidence, "confidence", 0, 1, strict=True)
     max_distance = as_number(max_distance, "max_distance", strict=True)
+    if tau < 1e-12 * max_distance:
+        raise InputError(f"is {tau:g}, which no number of ratings can resolve.", argument="tau")
     live = sets.sizes > 0
     each = 2 * (max_distance / tau) ** 2 * np.log(2 * live.sum() / risk)
     heaviest = sets.family.multiplicity_range()[1]

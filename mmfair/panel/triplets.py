@@ -1,24 +1,28 @@
 """Which triplet questions to ask next."""
 
+from __future__ import annotations
+
+import warnings
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from mmfair.core.checks import Indices, Matrix, Seed, Vector, as_count, as_matrix
+from mmfair.core.checks import Indices, Matrix, Seed, Vector, as_budget, as_matrix
+from mmfair.core.frames import as_table
 from mmfair.metric.answers import read_votes
 from mmfair.metric.features import standard_basis
-from mmfair.metric.fitted import FittedMetric
 from mmfair.metric.likelihood import PENALTY_PER_DIRECTION
 from mmfair.metric.simulate import random_questions
-from mmfair.metric.space import as_space
+from mmfair.metric.space import Learned, as_space
 
 _CANDIDATES = 10_000
 _PICKS = 100  # from each fresh draw of candidates
 
 
 def plan_triplets(
-    metric: FittedMetric | ArrayLike | None,
+    metric: Learned | ArrayLike | None,
     X: ArrayLike,
     triplets: ArrayLike | None = None,
     budget: int = 250,
@@ -53,9 +57,14 @@ def plan_triplets(
     >>> plan_triplets(None, np.eye(5), budget=3, random_state=0).columns.tolist()
     ['anchor', 'left', 'right', 'chosen']
     """
-    budget, rng = as_count(budget, "budget"), np.random.default_rng(random_state)
+    budget, rng = as_budget(budget), np.random.default_rng(random_state)
+    if np.isscalar(triplets):
+        mistake = f"{triplets!r} was taken as the answers so far. Write budget={triplets!r}."
+        if metric is not None:
+            raise TypeError(mistake)
+        warnings.warn(f"{mistake} This sheet has {budget:,}.", stacklevel=2)
     if metric is None:
-        people = X if isinstance(X, pd.DataFrame) else as_matrix(X, "X")
+        people = X if isinstance(X := as_table(X), pd.DataFrame) else as_matrix(X, "X")
         questions = random_questions(len(people), budget, rng)
     elif callable(metric):
         raise TypeError("metric must be a fitted TripletMetric, a matrix or None, not a function.")

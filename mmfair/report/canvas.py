@@ -1,5 +1,7 @@
 """Axes, colours and labels. Names come from users' files, and must stay readable plain text."""
 
+from __future__ import annotations
+
 import unicodedata
 from collections.abc import Sequence
 from itertools import accumulate

@@ -1,5 +1,7 @@
 """Curves: the proven gap against time, performance profiles, and the loss against ``tau``."""
 
+from __future__ import annotations
+
 from itertools import cycle
 from typing import Any
 

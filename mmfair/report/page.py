@@ -1,5 +1,7 @@
 """The HTML report: one file with no scripts, which loads nothing."""
 
+from __future__ import annotations
+
 import io
 import os
 import warnings

@@ -1,5 +1,7 @@
 """Plots with a row for each set or group: gaps, prices and moves."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes

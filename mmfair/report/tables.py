@@ -1,5 +1,7 @@
 """The figures that the plots and the page share, so that the two cannot disagree."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The verdict and its assumptions in plain words, true to how the result was got."""
 
+from __future__ import annotations
+
 from typing import NamedTuple
 
 import numpy as np

@@ -1,5 +1,7 @@
 """People's columns as numbers for a learner, and boxes over those numbers as words."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,7 +24,7 @@ class Features:
     """The column and, for an indicator, its condition, such as ``sex=female``."""
 
     @classmethod
-    def of(cls, people: pd.DataFrame) -> "Features":
+    def of(cls, people: pd.DataFrame) -> Features:
         columns: dict[tuple[str, str | None], np.ndarray] = {}
         for name, column in people.items():
             numeric = pd.api.types.is_numeric_dtype(column) and column.notna().all()

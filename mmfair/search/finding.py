@@ -1,5 +1,7 @@
 """An audit of sets that nobody named: learn where the scores are unfair, then confirm it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -22,6 +24,7 @@ from mmfair.core.checks import (
     check_columns,
     check_within,
 )
+from mmfair.core.frames import as_table, check_order
 from mmfair.distances.confidence import betting_lower
 from mmfair.distances.ratings import Draws
 from mmfair.distances.similarity import Similarity, Source, check_similarity
@@ -97,7 +100,7 @@ class Search:
         random_state: Seed,
         *,
         parts: int,
-    ) -> "Search":
+    ) -> Search:
         check_columns(people, "people", [])
         columns = [columns] if isinstance(columns, str) else columns
         columns = list(people.columns if columns is None else columns)
@@ -194,6 +197,8 @@ def search_audit(
     >>> search_audit(scores, people, mf.Metric([[1.0]], ["debt"]), tau=0.05).sets.names
     ['town=north ~ town=south']
     """
+    people = as_table(people)
+    check_order(people=people, scores=scores)
     search = Search.prepare(
         people,
         similarity,

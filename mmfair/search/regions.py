@@ -1,11 +1,10 @@
 """From a learner's fit to candidate sets that a person can read."""
 
+from __future__ import annotations
+
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.tree import DecisionTreeRegressor
-from sklearn.utils.validation import has_fit_parameter
 
 from mmfair.core.checks import Indices, Mask, Vector
 from mmfair.search.features import Features
@@ -64,8 +63,11 @@ def candidates(
 
 def _fit_tree(
     features: Features, pairs: Indices, labels: Vector, weights: Vector, learner: Any, seed: int
-) -> DecisionTreeRegressor:
+) -> Any:
     """The learner if it is a tree, and otherwise a shallow tree that imitates it."""
+    from sklearn.tree import DecisionTreeRegressor
+    from sklearn.utils.validation import has_fit_parameter
+
     if not isinstance(learner, DecisionTreeRegressor):
         if learner is not None:
             inputs = features.values[pairs].reshape(len(pairs), -1)
@@ -79,12 +81,14 @@ def _fit_tree(
 
 
 def _seeded(learner: Any, seed: int) -> Any:
+    from sklearn.base import clone
+
     fresh = clone(learner)
     unseeded = fresh.get_params().get("random_state", 0) is None
     return fresh.set_params(random_state=seed) if unseeded else fresh
 
 
-def _nodes(tree: DecisionTreeRegressor, features: Features) -> list[Region]:
+def _nodes(tree: Any, features: Features) -> list[Region]:
     """Every node's box, as a group of left people and a group of right people."""
     nodes, X, p = tree.tree_, features.values, len(features.names)
     regions, pending = [], [(0, np.full(2 * p, -np.inf), np.full(2 * p, np.inf))]

@@ -1,5 +1,7 @@
 """A repair that searches, adds what it finds, and solves again until it finds nothing."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +16,7 @@ from numpy.typing import ArrayLike
 from mmfair.comparisons.sets import Comparisons
 from mmfair.core.checks import Seed, Vector, as_count, as_vector, check_within
 from mmfair.core.errors import FewRatingsWarning
+from mmfair.core.frames import as_table, check_order
 from mmfair.distances import Distances
 from mmfair.distances.similarity import Similarity
 from mmfair.model import Linear, Loss, Multifair, Problem
@@ -95,6 +98,8 @@ def search_repair(
     >>> repair.scores[:2].round(3), repair.status
     (array([0.525, 0.475]), 'none found')
     """
+    people = as_table(people)
+    check_order(people=people, scores=scores, weights=weights, X=hypothesis)
     search = Search.prepare(
         people,
         similarity,

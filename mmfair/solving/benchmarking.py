@@ -1,5 +1,7 @@
 """Races over many problems, summed up as solver papers do."""
 
+from __future__ import annotations
+
 import platform
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

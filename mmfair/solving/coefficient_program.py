@@ -1,5 +1,7 @@
 """A linear hypothesis as a `Program`, over whitened coefficients."""
 
+from __future__ import annotations
+
 from functools import cached_property
 
 import numpy as np

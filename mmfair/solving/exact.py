@@ -1,11 +1,12 @@
 """The exact solver: the explicit cvxpy model, with its duals turned into a proof."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 
 from mmfair.core.checks import Vector
@@ -13,6 +14,7 @@ from mmfair.model.explicit import CvxpyModel
 from mmfair.model.problem import Problem
 from mmfair.solving.coefficient_program import CoefficientProgram
 from mmfair.solving.program import ScoreProgram
+from mmfair_solvers import cp
 from mmfair_solvers.conic import ConicRun, solve_conic
 from mmfair_solvers.oracles import Cut, Result
 from mmfair_solvers.tracker import Tracker
@@ -71,7 +73,7 @@ def solve_exactly(
             widest = problem.explicit(-margin * program.room)
             if (
                 run(cp.Minimize(-margin), widest, accuracy).status == "failed"
-                or not (margin.value or 0) > 0
+                or not np.asarray(margin.value or 0) > 0
             ):
                 widest = problem.explicit(-margin * np.ones(len(program.room)))
                 run(cp.Minimize(-margin), widest, accuracy)
@@ -115,7 +117,7 @@ def _point(model: CvxpyModel, program: ScoreProgram) -> Vector | None:
         and model.intercept is not None
     ):
         return program.R @ np.r_[model.intercept.value, model.coef.value]
-    return program.nearest(model.scores.value)
+    return program.nearest(np.asarray(model.scores.value))
 
 
 def _cut(model: CvxpyModel, program: ScoreProgram, x: Vector) -> Cut:

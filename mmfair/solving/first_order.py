@@ -1,5 +1,7 @@
 """The oracles of Algorithm 3.1: exact (the paper's batch form) or sampled (Proposition 3.2)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -39,9 +41,7 @@ class AsPrinted:
     steps_needed: float
 
     @classmethod
-    def of(
-        cls, raw: Printed, problem: Problem, program: ScoreProgram, points: Points
-    ) -> "AsPrinted":
+    def of(cls, raw: Printed, problem: Problem, program: ScoreProgram, points: Points) -> AsPrinted:
         scores = points.lift(program.scores(raw.average), problem.targets)
         verdict, G = problem.evaluate(scores), raw.G * points.loss_unit / points.to.unit
         if isinstance(program, CoefficientProgram):  # the paper's B²d, the domain's squared radius

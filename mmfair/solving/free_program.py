@@ -3,6 +3,8 @@
 People whom a limit of 0 ties share one coordinate, and limits on moves are part of the domain.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from functools import cached_property
 

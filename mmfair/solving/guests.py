@@ -1,5 +1,7 @@
 """A user's own solver, run under the same restoring, bounds and limits as the built-in ones."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

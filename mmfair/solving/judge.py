@@ -1,5 +1,7 @@
 """The judge: whatever a solver offers is checked in NumPy, on all the people."""
 
+from __future__ import annotations
+
 import numpy as np
 import pandas as pd
 

@@ -1,5 +1,7 @@
 """Which solver takes which problem, and which one ``"auto"`` picks."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,6 +11,7 @@ import numpy as np
 
 from mmfair.core.checks import Seed, check_choice
 from mmfair.core.errors import InputError, UnsupportedProblem
+from mmfair.core.names import SOLVERS
 from mmfair.model.constraints import Own
 from mmfair.model.losses import Kinked, Squared
 from mmfair.model.problem import PAIRS_A_PERSON, Problem
@@ -25,7 +28,6 @@ from mmfair_solvers.oracles import Result, Stop
 from mmfair_solvers.switching import switching, switching_as_printed
 from mmfair_solvers.tracker import Tracker
 
-SOLVERS = ("auto", "cvxpy", "switching", "cutting-plane")
 VARIANTS = ("tuned", "paper", "stochastic")
 _MOST_PAIRS_AFTER_A_STALL = 30_000
 
@@ -52,7 +54,7 @@ class Method:
         variant: str | None,
         options: Mapping[str, Any] | None,
         seed: Seed,
-    ) -> "Method":
+    ) -> Method:
         people = len(problem.targets)
         if callable(solver):
             if backend or variant or options:
@@ -97,7 +99,7 @@ class Method:
     def coarsens(self) -> bool:
         return self.solver != "cvxpy" and self.variant == "tuned" and self.guest is None
 
-    def successor(self, program: ScoreProgram) -> "Method | None":
+    def successor(self, program: ScoreProgram) -> Method | None:
         """Where "auto" turns when a backend's accuracy runs out, or cutting planes stall."""
         if not self.automatic:
             return None

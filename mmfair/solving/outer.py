@@ -1,12 +1,13 @@
 """Fairness inside a user's own cvxpy model: solve it, add tangents at its scores, and repeat."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 import pandas as pd
 
@@ -26,6 +27,8 @@ from mmfair.model.fairness import Fairness
 from mmfair.model.side import KeepMeans, MoveLimit
 from mmfair.solving.restoring import Links
 from mmfair.solving.shortcuts import shortcuts
+from mmfair_solvers import cp
+from mmfair_solvers.conic import interruptible
 
 _FEW_PAIRS = 5_000  # or three for each of many free scores: these are written out in full
 _NEW_CUTS = 40
@@ -244,7 +247,7 @@ class _Model:
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", message="Solution may be inaccurate")
-                whole.solve(**self.options)
+                interruptible(whole, **self.options)
         except cp.SolverError as error:
             raise SolveError(
                 f"The backend failed: {error}", remedy="Try another $backend."
@@ -268,7 +271,12 @@ class _Model:
         rounding = (
             _ACCURACY * (self.room == 0) * np.maximum(np.abs(self.limits), max(np.abs(f).max(), 1))
         )
-        return _Point(values, f, self.sign * float(self.problem.objective.value), excess - rounding)
+        return _Point(
+            values,
+            f,
+            self.sign * np.asarray(self.problem.objective.value).item(),
+            excess - rounding,
+        )
 
     def _offer(self, point: _Point) -> _Point | None:
         """Keep the point if it is fair, or else the last fair one on the way from the anchor."""

@@ -6,6 +6,8 @@ bound for the points holds for the people too, however coarse the points are, an
 of infeasibility.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 

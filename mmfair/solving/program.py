@@ -4,6 +4,8 @@ The coordinates are orthonormal for the mean over people, so the squared loss is
 ``½ |x - start|²`` plus a constant, whatever the weights or the features.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -121,7 +123,7 @@ class ScoreProgram(ABC):
         slopes = self.loss.subgradient(self.scores(x), self.problem.targets)
         return self.pull_back(self.problem.shares * slopes)
 
-    def linearize(self, x: Vector) -> "Linearization":
+    def linearize(self, x: Vector) -> Linearization:
         """Restoring a point and cutting it off need the same gaps, so the last ones are kept."""
         if self._last is None or not np.array_equal(self._last[0], x):
             self._last = x.copy(), self.problem.tangent(self.scores(x))

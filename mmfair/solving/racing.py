@@ -1,5 +1,7 @@
 """Solvers side by side on one problem, with the same presolve, limits and judge."""
 
+from __future__ import annotations
+
 import inspect
 import warnings
 from collections.abc import Iterable, Iterator, Mapping

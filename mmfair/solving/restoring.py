@@ -1,5 +1,7 @@
 """With fairness alone, constants are feasible, so any scores can be shrunk until fair."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -22,7 +24,7 @@ class Links:
     """Limits of 0 force the scores within a tie to be equal."""
 
     @classmethod
-    def of(cls, known: Sequence[Shortcuts], n: int) -> "Links":
+    def of(cls, known: Sequence[Shortcuts], n: int) -> Links:
         fair, nobody = (
             [k for k in known if isinstance(k, OfFairness)],
             np.broadcast_to(np.intp(-1), n),
@@ -31,7 +33,7 @@ class Links:
         ties = [own.ties() for own in fair if own.tie_costs().any()]
         return cls(join(*blocks or [nobody]), join(*ties or [nobody]))
 
-    def take(self, people: Indices | slice) -> "Links":
+    def take(self, people: Indices | slice) -> Links:
         return Links(self.blocks[people], self.ties[people])
 
 

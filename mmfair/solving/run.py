@@ -1,5 +1,7 @@
 """`solve`: reduce the problem, run a solver, and judge what comes back on all the people."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace

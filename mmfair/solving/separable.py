@@ -1,14 +1,16 @@
 """Any loss in the solvers' units, and minimised person by person."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import cvxpy as cp
 import numpy as np
 
 from mmfair.core.checks import Vector
 from mmfair.model.losses import Bounds, Kinked, Loss
 from mmfair.model.problem import Problem
+from mmfair_solvers import cp
 
 Box = tuple[Vector | float, Vector | float]
 

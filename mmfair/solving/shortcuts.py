@@ -1,5 +1,7 @@
 """What presolve may assume of each kind of constraint. Of a user's own, it assumes nothing."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,5 +1,7 @@
 """What a solve returns."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,5 +1,7 @@
 """A seeded suite of simulated problems, for comparing solvers."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from itertools import product
 

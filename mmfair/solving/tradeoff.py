@@ -1,5 +1,7 @@
 """What each ``tau`` costs."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 
 import numpy as np

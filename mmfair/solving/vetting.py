@@ -1,6 +1,7 @@
 """Spot checks on a user's own terms, whose formulas every proof takes on trust."""
 
-import cvxpy as cp
+from __future__ import annotations
+
 import numpy as np
 
 from mmfair.core.checks import Vector
@@ -8,6 +9,7 @@ from mmfair.core.errors import InputError
 from mmfair.model import losses
 from mmfair.model.constraints import Own
 from mmfair.model.problem import Problem
+from mmfair_solvers import cp
 
 
 def vet(problem: Problem) -> None:
@@ -71,7 +73,7 @@ def _keeps_its_promises(loss: losses.Loss, f: Vector, y: Vector, bounds: losses.
         )
 
 
-def _agree(name: str, in_cvxpy: Vector | None, in_numpy: Vector) -> None:
+def _agree(name: str, in_cvxpy: object, in_numpy: Vector) -> None:
     size = np.abs(in_numpy).max()
     if np.asarray(in_cvxpy).shape != in_numpy.shape or not np.allclose(
         np.asarray(in_cvxpy), in_numpy, 1e-6, 1e-9 * size + 1e-14

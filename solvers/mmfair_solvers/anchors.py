@@ -5,6 +5,8 @@ If ``a`` meets a convex constraint with slack ``s`` and ``x`` exceeds it by ``e`
 linear constraints are met first, by projection.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np

@@ -1,11 +1,16 @@
 """The one place that calls cvxpy's ``solve``."""
 
+from __future__ import annotations
+
+import signal
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
+from threading import Thread, current_thread, main_thread
 from typing import Any, Literal
 
-import cvxpy as cp
+from mmfair_solvers import cp
 
 Cone = Literal["linear", "quadratic", "exponential", "semidefinite"]
 _CONES: tuple[Cone, ...] = ("linear", "quadratic", "exponential", "semidefinite")
@@ -46,6 +51,8 @@ BACKENDS = {
 }
 _OTHER = _Backend("", "semidefinite", (), (), ())  # it runs on its defaults, if cvxpy lets it
 
+_CATCH_SIGNALS = ("ECOS", "ECOS_BB", "SCS", "OSQP")
+
 
 class BackendError(ValueError):
     """The backend is unknown, is not installed, or lacks the cone that the problem needs."""
@@ -80,6 +87,39 @@ def choose_backend(backend: str, cone: Cone) -> str:
     raise BackendError(f'backend "{backend}" {reason}. Use one of: {known}.')
 
 
+def interruptible(problem: cp.Problem, solver: str, **options: Any) -> None:
+    """``problem.solve``, in which Ctrl-C always raises `KeyboardInterrupt`.
+
+    Some backends put in a signal handler of their own, and then report a failure, an inaccurate
+    answer or nothing. Such a one runs in a thread, while this one keeps Python's handler in place.
+    """
+    solve, handler = (
+        partial(problem.solve, solver=solver, **options),
+        signal.getsignal(signal.SIGINT),
+    )
+    if (
+        str(solver).upper() not in _CATCH_SIGNALS
+        or not callable(handler)
+        or current_thread() is not main_thread()
+    ):
+        solve()
+        return
+    errors: list[Exception] = []
+
+    def work() -> None:
+        try:
+            solve()
+        except Exception as error:
+            errors.append(error)
+
+    (worker := Thread(target=work, daemon=True)).start()
+    while worker.is_alive():
+        signal.signal(signal.SIGINT, handler)
+        worker.join(0.002)
+    if errors:
+        raise errors[0]
+
+
 def solve_conic(
     problem: cp.Problem,
     backend: str,
@@ -100,12 +140,13 @@ def solve_conic(
             problem.get_problem_data(backend)  # cvxpy keeps it for the solve
         except cp.SolverError as error:
             raise BackendError(f'backend "{backend}" cannot take this program: {error}') from None
-    settings = ((spec.accuracy, accuracy), (spec.max_iter, max_iter), (spec.time_limit, time_limit))
+    most = max_iter and min(max_iter, 2**31 - 1)  # backends count in 32 bits
+    settings = ((spec.accuracy, accuracy), (spec.max_iter, most), (spec.time_limit, time_limit))
     ours = {key: value for keys, value in settings for key in keys if value is not None}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Solution may be inaccurate")
         try:
-            problem.solve(solver=backend, **{**ours, **(options or {})})
+            interruptible(problem, backend, **{**ours, **(options or {})})
         except cp.SolverError:
             return ConicRun("failed", 0, 0.0)
         except (TypeError, ValueError, AttributeError) as error:

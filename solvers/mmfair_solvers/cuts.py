@@ -6,12 +6,14 @@ Within a box it is ``clip(x - Aᵀw)``, and each Newton step on ``w`` is such a 
 Any ``w >= 0`` gives a valid cut, so solving it roughly can only cost rounds.
 """
 
-import cvxpy as cp
+from __future__ import annotations
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 from scipy.optimize import brentq, nnls
 
+from mmfair_solvers import cp
 from mmfair_solvers.conic import solve_conic
 from mmfair_solvers.oracles import Cut, Domain, Indices, Linearization, Slopes, Vector
 

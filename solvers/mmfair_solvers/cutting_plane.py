@@ -1,5 +1,7 @@
 """Cutting planes: replace the constraints by the few tangents that matter, and project."""
 
+from __future__ import annotations
+
 from copy import deepcopy
 
 import numpy as np

@@ -4,6 +4,8 @@ A function that is convex in K is not convex in A, so descent finds a stationary
 enough columns that point is the optimum, and `grow_columns` proves it.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal

@@ -1,5 +1,7 @@
 """A point with room to spare in every constraint, or a cut that no point of the domain meets."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 
 import numpy as np

@@ -5,6 +5,8 @@ A *cut* is an inequality ``slope @ x <= offset`` that every feasible ``x`` meets
 tangent is one, and so is any non-negative sum of cuts. Cuts prove lower bounds.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -26,10 +28,10 @@ class Cut(NamedTuple):
     offset: float
     prices: Vector
 
-    def scaled(self, factor: float) -> "Cut":
+    def scaled(self, factor: float) -> Cut:
         return Cut(factor * self.slope, factor * self.offset, factor * self.prices)
 
-    def plus(self, other: "Cut") -> "Cut":
+    def plus(self, other: Cut) -> Cut:
         return Cut(self.slope + other.slope, self.offset + other.offset, self.prices + other.prices)
 
 

@@ -1,5 +1,7 @@
 """A feasible point near a stalled iterate, found by freezing the iterate's order."""
 
+from __future__ import annotations
+
 import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, isotonic_regression, minimize

@@ -4,6 +4,8 @@ Step on a violated constraint if there is one, and otherwise on the objective. T
 average of the feasible iterates, and the constraint steps, summed, are a cut that proves its gap.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple

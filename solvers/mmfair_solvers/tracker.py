@@ -1,5 +1,7 @@
 """The bookkeeping that iterative solvers share: best point, best bound, history and stopping."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from time import perf_counter
 

@@ -13,12 +13,26 @@ import mmfair as mf
 from mmfair.cli import main
 
 
-def test_help_is_quiet_and_does_not_load_matplotlib():
-    command = [sys.executable, "-X", "importtime", "-m", "mmfair", "--help"]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert done.stdout.startswith("Usage: mmfair")
+def imported_by(command):
+    words = [sys.executable, "-X", "importtime", "-m", "mmfair", *command.split()]
+    done = subprocess.run(words, capture_output=True, text=True, check=True)
+    return done, {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+@pytest.mark.parametrize("command", ["--help", "--version", "repair --help", "ask pairs -h"])
+def test_help_is_quiet_and_loads_no_library(command):
+    done, modules = imported_by(command)
+    assert "mmfair" in done.stdout
     assert all(line.startswith("import time:") for line in done.stderr.splitlines())
-    assert "matplotlib" not in done.stderr
+    assert "click" in modules
+    assert "numpy" not in modules
+
+
+def test_a_plain_repair_loads_only_what_it_needs(case):
+    _, modules = imported_by(f"repair people.csv {case} --out f.csv")
+    packages = {name.partition(".")[0] for name in modules}
+    assert "pandas" in packages
+    assert not packages & {"cvxpy", "sklearn", "matplotlib", "highspy", "xlsxwriter"}
 
 
 def test_the_version_is_the_packages(run):

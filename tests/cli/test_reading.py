@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from mmfair.cli.numbers import parse
-from mmfair.cli.printing import BadInput
-from mmfair.cli.reading import read_table
+from mmfair import InputError
+from mmfair.tables.numbers import parse
+from mmfair.tables.reading import read_table
 
 FORMS = {
     "semicolons": lambda text: text.replace(",", ";").replace(".", ","),
@@ -90,7 +90,7 @@ def test_numbers_are_read_as_the_rest_of_the_file_shows(text, expected):
 
 @pytest.mark.parametrize("text", ["x;y\n1.234;1\n", "x\ty\n1,234\t1\n", 'x,y\n"1,234",1\n'])
 def test_a_number_that_could_be_either_is_refused(text):
-    with pytest.raises(BadInput, match=r"row 2.*decimals or thousands"):
+    with pytest.raises(InputError, match=r"row 2.*decimals or thousands"):
         table_of(text, "x", "y").numbers("x")
 
 
@@ -108,10 +108,10 @@ def test_labels_are_numbers_unless_they_are_codes_or_words():
 
 
 def test_groups_that_look_like_mistakes_get_a_warning():
-    table = table_of("age,sex\nn/a,F\n" + "".join(f"{age},f\n" for age in range(20, 40)), "age")
-    with pytest.warns(BadInput, match=r'row 2, column "age": "n/a".*not cut into ranges'):
+    table = table_of("age,sex\nn/a,f.\n" + "".join(f"{age},f\n" for age in range(20, 40)), "age")
+    with pytest.warns(UserWarning, match=r'row 2, column "age": "n/a".*not cut into ranges'):
         table.labels("age")
-    with pytest.warns(BadInput, match='"F", "f" are different groups'):
+    with pytest.warns(UserWarning, match='"f", "f." are different groups'):
         table.labels("sex")
 
 

@@ -1,17 +1,23 @@
 """Outputs keep their input's cells, are written whole, and never replace an input."""
 
 import csv
+import gc
 import gzip
+import json
 import os
+import subprocess
+import sys
+import warnings
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from openpyxl import load_workbook
 
-from mmfair.cli.printing import BadInput
-from mmfair.cli.reading import read_table
-from mmfair.cli.writing import whole, write_scores
+import mmfair as mf
+from mmfair.tables.reading import read_table
+from mmfair.tables.writing import write_scores
 
 
 def rows_of(path, **options):
@@ -39,7 +45,7 @@ def test_a_european_file_comes_back_european(run, case, people):
     assert gzip.decompress(Path("fair.csv.gz").read_bytes()).decode() == expected
 
 
-@pytest.mark.parametrize("name", ["f.csv", "f.tsv", "f.csv.gz", "f.xlsx"])
+@pytest.mark.parametrize("name", ["f.csv", "f.tsv", "f.csv.gz", "f.xlsx", "f.parquet"])
 def test_scores_are_read_back_to_the_last_bit(people, name):
     scores = (people["score"] / 3 + 0.1).to_numpy() ** 7
     write_scores(Path(name), read_table(Path("people.csv"), ["id"], "utf-8"), scores)
@@ -78,16 +84,27 @@ def test_outputs_are_checked_before_anything_is_read(run, case, outputs, message
     assert "Read 60" not in printed
 
 
-def test_a_failed_write_leaves_the_old_file_and_nothing_else(folder):
-    def fill_the_disk():
-        with whole(Path("f.csv")) as draft:
-            draft.write_text("half")
-            raise OSError(28, "No space left on device")
+@pytest.mark.skipif(os.name != "posix", reason="the size of files cannot be capped")
+@pytest.mark.parametrize("name", ["f.csv", "f.csv.gz", "f.xlsx", "f.parquet", "f.json", "model"])
+def test_a_write_that_fails_part_way_leaves_the_old_file_and_nothing_else(folder, people, name):
+    import resource
 
-    Path("f.csv").write_text("old")
-    with pytest.raises(BadInput, match="could not be written: No space left"):
-        fill_the_disk()
-    assert [path.read_text() for path in folder.iterdir()] == ["old"]
+    table, problem = read_table(Path("people.csv"), ["id"]), mf.datasets.instances(sizes=[20])
+    write = partial(write_scores, Path(name), table, people["score"].to_numpy())
+    if name == "model":
+        write = partial(mf.save, next(iter(problem.values())), name)
+    write()
+    old, usual = Path(name).read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(old) // 2, usual[1]))  # a full disk
+        try:
+            with pytest.raises(OSError, match=f"{name} could not be written: .*File too large"):
+                write()
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+            gc.collect()
+    assert Path(name).read_bytes() == old
+    assert {path.name for path in folder.iterdir()} == {name, "people.csv"}
 
 
 def test_scores_are_not_added_twice(run, case):
@@ -106,4 +123,65 @@ def test_a_sheet_holds_no_formula_and_keeps_codes(run):
     assert "Warning" not in run(f"{ask} sheet.xlsx")
     filled = [cell for row in load_workbook("sheet.xlsx").active for cell in row if cell.value]
     assert {"007", "=1+1", "=2+2"} <= {cell.value for cell in filled}
-    assert {cell.data_type for cell in filled} == {"s"}
+    assert {cell.data_type for cell in filled if cell.value != -1} == {"s"}
+
+
+def test_numbers_from_text_are_numbers_in_a_workbook_and_codes_stay_text(run, case, people):
+    people["note"] = ["1.5", "NA", "+441234", "12%", "1234567890123456789", "12E3"] * 10
+    people.to_csv("people.csv", index=False)
+    run(f"repair people.csv {case} --out fair.xlsx")
+    rows = list(load_workbook("fair.xlsx").active.values)[1:]
+    assert [row[:3] for row in rows] == list(people.iloc[:, :3].itertuples(index=False, name=None))
+    assert [row[3] for row in rows[:6]] == [1.5, *people["note"][1:6]]
+
+
+@pytest.mark.parametrize(
+    ("cell", "fault"),
+    [("x" * 40_000, "more than 32,767 characters"), ("\uffff", "a control"), ("\x01", "a control")],
+    ids=["long", "U+FFFF", "U+0001"],
+)
+def test_what_a_workbook_cannot_hold_is_refused_before_any_work(run, case, people, cell, fault):
+    people.loc[3, "note"] = cell
+    people.to_csv("people.csv", index=False)
+    printed = run(f"repair people.csv {case} --out fair.xlsx", 2)
+    assert f'cannot hold row 5, column "note", which has {fault}' in printed
+    assert "Made" not in printed
+
+
+def test_too_many_rows_for_a_workbook_are_refused_before_any_work(run, case):
+    ids = pd.RangeIndex(1_048_576, name="id")
+    pd.DataFrame({"sex": 1, "score": 1}, ids).to_parquet("many.parquet")
+    printed = run(f"repair many.parquet {case} --out fair.xlsx", 2)
+    assert "cannot hold 1,048,576 rows" in printed
+    assert "Read" not in printed
+
+
+def test_the_name_picks_the_type(run, case, people):
+    people.to_csv("people.tsv", sep="\t", index=False)
+    run(f"repair people.csv {case} --out clean.csv")
+    expected = people.assign(fair_score=[float(row[-1]) for row in rows_of("clean.csv")[1:]])
+    for name in "f.csv", "f.json", "f.parquet":
+        run(f"repair people.tsv {case} --out {name}")
+    assert Path("f.csv").read_text() == Path("clean.csv").read_text()
+    assert json.loads(Path("f.json").read_text()) == expected.to_dict("records")
+    assert pd.read_parquet("f.parquet").to_dict("records") == expected.to_dict("records")
+
+
+@pytest.mark.skipif(not Path("/dev/stdout").exists(), reason="there is no /dev/stdout")
+def test_standard_output_is_added_to_and_gets_only_the_table(run, case):
+    run(f"repair people.csv {case} --out clean.csv")
+    Path("log").write_text("earlier\n")
+    with open("log", "a") as log:
+        words = f"-m mmfair repair people.csv {case} --out /dev/stdout".split()
+        done = subprocess.run(
+            [sys.executable, *words], stdout=log, stderr=subprocess.PIPE, check=True
+        )
+    assert Path("log").read_text() == "earlier\n" + Path("clean.csv").read_text()
+    assert b"Read 60 people" in done.stderr
+
+
+def test_a_loop_of_links_is_named(run, case):
+    os.symlink("a.csv", "b.csv")
+    os.symlink("b.csv", "a.csv")
+    for out in "a.csv", "a.csv/f.csv":
+        assert "a loop of links" in run(f"repair people.csv {case} --out {out}", 2)

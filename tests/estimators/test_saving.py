@@ -85,7 +85,7 @@ def test_a_repairs_file_does_not_grow_with_the_people(tmp_path):
         (lambda text: "", "truncated"),
         (lambda text: "[1]", "not a model saved by mmfair"),
         (lambda text: text.replace('"version": 1', '"version": 9'), "version 9.*Upgrade"),
-        (lambda text: text.replace('"knots"', '"nots"'), "damaged: 'knots' is missing"),
+        (lambda text: text.replace('"knots"', '"nots"'), "damaged: .*unknown field `nots`"),
         (lambda text: text.replace('"starts": [0, ', '"starts": ['), "damaged"),
         (lambda text: text.replace("MultifairRepair", "os.system"), "damaged"),
     ],

@@ -1,0 +1,77 @@
+"""The commands on large files, against pandas reading and writing the same file.
+
+python benchmarks/tables.py
+"""
+
+import gzip
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from common import in_fresh_process
+
+REPAIR = "--id id --score score --groups sex,region --ratings ratings.csv --tau 0.02 --out"
+
+
+def write_files(name, n, width):
+    """Simulated people, with equal numbers of columns of counts, decimals and words."""
+    rng = np.random.default_rng(0)
+    sex, region = rng.choice(["female", "male"], n), rng.choice(list("NSEW"), n)
+    score = 1 / (1 + np.exp(rng.normal(size=n) + (sex == "female")))
+    people = pd.DataFrame({"id": range(n), "sex": sex, "region": region, "score": score.round(6)})
+    for k in range(width - 4):
+        counts = rng.integers(1000, size=n)
+        words = pd.Categorical.from_codes(counts % 3, ["own", "rent", "other, or none"])
+        people[f"x{k}"] = [counts, rng.normal(size=n).round(3), words][k % 3]
+    (people.to_csv if name.endswith(".csv") else people.to_excel)(name, index=False)
+    pairs = rng.choice(n, (2_000, 2), replace=False)
+    ratings = pd.DataFrame(pairs, columns=["left", "right"]).assign(distance=rng.beta(4, 16, 2_000))
+    ratings.to_csv("ratings.csv", index=False)
+
+
+def python(*words, status=0):
+    """The seconds and the peak megabytes of one process."""
+    began = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    _, ended, usage = os.wait4(subprocess.Popen([sys.executable, *words], **quiet).pid, 0)
+    assert os.waitstatus_to_exitcode(ended) == status, words
+    return time.perf_counter() - began, usage.ru_maxrss / 1e3
+
+
+def show(case, ours, baseline):
+    print(
+        f"{case}: {ours[0]:.2f} s in {ours[1]:,.0f} MB, which is {ours[0] / baseline[0]:.2f} of "
+        f"pandas' {baseline[0]:.2f} s"
+    )
+
+
+def main():
+    quickest = [
+        min(python(*w) for _ in range(5)) for w in (["-m", "mmfair", "-h"], ["-c", "import pandas"])
+    ]
+    show("--help, against importing", *quickest)
+    for kind, n, width, copy in [
+        ("csv", 1_000_000, 50, "read_csv('in.csv').to_csv('copy.csv', index=False)"),
+        ("xlsx", 100_000, 20, "read_excel('in.xlsx').to_excel('copy.xlsx', engine='openpyxl')"),
+    ]:
+        in_fresh_process(write_files, f"in.{kind}", n, width)
+        ours = python("-m", "mmfair", "repair", f"in.{kind}", *REPAIR.split(), f"out.{kind}")
+        show(
+            f"repair, {kind} of {n:,} by {width}",
+            ours,
+            python("-c", f"import pandas; pandas.{copy}"),
+        )
+    Path("bomb.csv.gz").write_bytes(gzip.compress(b"1,f,0.5\n" * 2**21) * 128)
+    seconds, _ = python("-m", "mmfair", "repair", "bomb.csv.gz", *REPAIR.split(), "f.csv", status=2)
+    print(f"a file that expands to 2 GB is refused in {seconds:.1f} s")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        main()

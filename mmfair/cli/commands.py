@@ -1,0 +1,219 @@
+"""Each command's flags and help. Its work is imported only when it runs, so help is quick."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mmfair.cli import options
+from mmfair.cli.paths import INPUT, OUTPUT, Command, File
+
+
+@click.command()
+@click.option(
+    "--write",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Also put example files for the other commands in this folder.",
+)
+def demo(**flags: Any) -> None:
+    """See a planted markdown found and repaired, on simulated loan applicants."""
+    from mmfair.cli.demo import demo
+
+    demo(**flags)
+
+
+@click.command(cls=Command)
+@options.case
+@click.option("--search", is_flag=True, help="Also look for unfair sets that nobody named.")
+@options.names("--search-on", "Search these columns only.  [default: all but --id and --score]")
+@click.option("--out", type=OUTPUT, help="Write a table of every set's figures.")
+@options.report
+@options.outcomes
+def audit(**flags: Any) -> None:
+    """Say which comparison sets are treated unfairly.
+
+    A set passes when its pairs' scores differ, on average, by no more than the panel's distances
+    plus tau. The exit status is 1 if a set fails, and 3 if none does but some are undecided.
+    """
+    from mmfair.cli.audit import audit
+
+    audit(**flags)
+
+
+@click.command(cls=Command)
+@options.case
+@click.option("--out", type=OUTPUT, required=True, help="PEOPLE with a new column, fair_score.")
+@options.report
+@click.option("--save", type=OUTPUT, help="Save a rule that apply uses on new people.")
+@options.outcomes
+@options.how
+def repair(**flags: Any) -> None:
+    """Make the least change that lets every set pass.
+
+    The least change lowers some people to meet others. To lift the marked-down instead, give
+    --max-down 0.
+    """
+    from mmfair.cli.repair import repair
+
+    repair(**flags)
+
+
+@click.command("explain", cls=Command)
+@click.argument("person", metavar="ID")
+@options.case
+@options.how
+def explain_person(**flags: Any) -> None:
+    """Say whom one person was compared with, and which sets moved their score.
+
+    Give the ID, and then the file and flags that repair had.
+    """
+    from mmfair.cli.repair import explain_person
+
+    explain_person(**flags)
+
+
+@click.command(cls=Command)
+@click.argument("model", type=INPUT)
+@click.argument("people", type=INPUT)
+@click.option("--out", type=OUTPUT, required=True, help="PEOPLE with a new column, fair_score.")
+@click.option("--audit", is_flag=True, help="Also audit the new scores, with audit's exit status.")
+@click.option(
+    "--keep-unplaced",
+    is_flag=True,
+    help="Leave unchanged, and count, rows that the rule cannot place.",
+)
+@options.outcomes
+@options.encoding
+def apply(**flags: Any) -> None:
+    """Repair new people's scores by a saved rule.
+
+    MODEL comes from repair --save. Each new score depends on that person's row alone.
+    """
+    from mmfair.cli.apply import apply
+
+    apply(**flags)
+
+
+@click.group()
+def ask() -> None:
+    """Write a sheet of questions for a panel to fill in."""
+
+
+@ask.command(cls=Command)
+@options.people
+@options.grouping
+@options.sheet
+@click.option("--score", metavar="COLUMN", help="With --tau: aim the round at these scores' audit.")
+@click.option(
+    "--tau",
+    type=click.FloatRange(0),
+    metavar="T",
+    help="The audit's. Without --score, estimate how many ratings it needs.",
+)
+@options.ratings("The filled sheets so far.")
+@click.option("--metric", type=INPUT, help="With --counterparts: who is alike.")
+@options.max_distance
+@options.rating_scale
+@options.confidence
+@options.encoding
+def pairs(**flags: Any) -> None:
+    """Ask how far apart two people's scores may be.
+
+    Every comparison set gets an equal share of the questions, however small its groups are. With
+    --score and --tau, the round is aimed at a verdict, and after a failure at a cheaper repair.
+    """
+    from mmfair.cli.panel import pairs
+
+    pairs(**flags)
+
+
+@ask.command(cls=Command)
+@options.people
+@options.sheet
+@click.option("--metric", type=INPUT, help="The fit so far, to aim the questions.")
+@options.answer_files("--triplets", "answers", "With --metric: the answers so far.")
+@options.encoding
+def triplets(**flags: Any) -> None:
+    """Ask which of two people is more like a third.
+
+    The questions are random or, with --metric, those expected to teach it most.
+    """
+    from mmfair.cli.panel import triplets
+
+    triplets(**flags)
+
+
+@click.command(cls=Command)
+@options.people
+@options.names(
+    "--features", "Columns that may make people alike: numbers or categories.", required=True
+)
+@options.answer_files(
+    "--triplets", "triplets", "Answers, with columns anchor, left, right, chosen.", required=True
+)
+@click.option("--out", type=OUTPUT, required=True, help="The metric, as JSON.")
+@click.option(
+    "--rank",
+    type=click.IntRange(1),
+    metavar="N",
+    help="How many directions matter.  [default: chosen on held-out answers]",
+)
+@options.ratings("A few rated pairs, to estimate --lipschitz.")
+@options.max_distance
+@options.rating_scale
+@options.exclude_rater
+@options.column
+@options.encoding
+def learn_metric(**flags: Any) -> None:
+    """Learn what makes people alike from a panel's triplet answers."""
+    from mmfair.cli.panel import learn_metric
+
+    learn_metric(**flags)
+
+
+@click.command(cls=Command)
+@options.case
+@options.loss
+@options.race
+@click.option(
+    "--save-problem",
+    type=File(".json", ".mps", written=True),
+    help="Write the problem, with everyone's score: as JSON for benchmark, or as MPS.",
+)
+@click.option("--tradeoff", is_flag=True, help="Compare values of tau instead of solvers.")
+@click.option(
+    "--plot",
+    type=File(".png", ".svg", ".pdf", written=True),
+    help="Draw the proven gap against time, or with --tradeoff the loss against tau.",
+)
+def compare(**flags: Any) -> None:
+    """Race the solvers on one repair, or show what each tau costs."""
+    from mmfair.cli.compare import compare
+
+    compare(**flags)
+
+
+@click.command(cls=Command)
+@click.argument("problems", type=INPUT, nargs=-1)
+@options.names("--sizes", "The suite's numbers of people.  [default: 20,100,2000]")
+@options.names("--losses", "The suite's losses.  [default: squared,absolute,hinge]")
+@click.option("--seeds", type=click.IntRange(1), metavar="N", default=1, help="Of each problem.")
+@options.race
+@click.option("--repeats", type=click.IntRange(1), metavar="N", default=1, help="Of each race.")
+@click.option("--out", type=OUTPUT, help="Write every run, as a table.")
+@click.option(
+    "--plot",
+    type=File(".png", ".svg", ".pdf", written=True),
+    help="Draw the performance profile.",
+)
+def benchmark(**flags: Any) -> None:
+    """Race the solvers on a suite of simulated problems.
+
+    Or on PROBLEMS, saved by compare --save-problem.
+    """
+    from mmfair.cli.benchmark import benchmark
+
+    benchmark(**flags)

@@ -1,0 +1,81 @@
+"""Data as people hold it: other libraries' tables, dates and durations, and labelled rows."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import pandas as pd
+from scipy import sparse
+
+
+def as_table(data: Any) -> Any:
+    """A polars or pyarrow table or column as pandas holds it, and a sparse matrix as a dense one.
+
+    Anything else is returned as it is.
+    """
+    if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
+        return data.to_pandas() if hasattr(data, "to_pandas") else data
+    return data.toarray() if sparse.issparse(data) else data
+
+
+def holds_dates(column: pd.Series) -> bool:
+    kind = pd.api.types.infer_dtype(column, skipna=True)
+    return column.dtype.kind == "M" or kind in ("datetime64", "datetime", "date")
+
+
+def holds_times(column: pd.Series) -> bool:
+    """Dates or durations."""
+    kind = pd.api.types.infer_dtype(column, skipna=True)
+    return holds_dates(column) or column.dtype.kind == "m" or kind == "timedelta"
+
+
+def as_days(column: pd.Series) -> pd.Series:
+    """Durations in days, and dates in days since 1970. Any other column is unchanged."""
+    if not holds_times(column):
+        return column
+    if holds_dates(column):
+        column = as_instants(column) - pd.Timestamp(0, unit="us", tz="UTC")
+    return pd.to_timedelta(column).astype("m8[us]") / pd.Timedelta(days=1).as_unit("us")
+
+
+def as_instants(column: pd.Series) -> pd.Series:
+    """Dates, or ISO text, in UTC. Anything else is NaT."""
+    instants = pd.to_datetime(column, utc=True, format="ISO8601", errors="coerce")
+    return instants.astype("M8[us, UTC]")
+
+
+def row_labels(*data: Any) -> pd.Index | None:
+    """The index of the first of these that has one."""
+    return next((labels for _, labels in _labelled(enumerate(data))), None)
+
+
+def check_order(**data: Any) -> None:
+    """Warn if two of these have the same row labels in different orders.
+
+    They are not aligned: after ``reset_index`` the positions are right and the labels are wrong,
+    and nothing tells the two cases apart.
+    """
+    (first, ours), *others = list(_labelled(data.items())) or [("", pd.Index([]))]
+    for name, theirs in others:
+        shuffled = len(ours) == len(theirs) and not ours.equals(theirs)
+        if shuffled and theirs.isin(ours).all():
+            warnings.warn(
+                f"The rows of {name} have the same labels as those of {first}, in another order. "
+                "Rows are matched by position, so people are probably mixed up. Put them in one "
+                "order with .reindex(...), or pass .to_numpy() if the positions are right.",
+                stacklevel=3,
+            )
+            return
+
+
+def _labelled(named: Iterable[tuple[Any, Any]]) -> Iterable[tuple[Any, pd.Index]]:
+    """Sets, constraints and hypotheses keep the index that they were built on as ``row_labels``."""
+    for name, data in named:
+        if isinstance(data, Mapping):
+            yield from _labelled((f'{name}["{key}"]', part) for key, part in data.items())
+        elif isinstance(data, pd.Series | pd.DataFrame):
+            yield name, data.index
+        elif (labels := getattr(data, "row_labels", None)) is not None:
+            yield name, labels

@@ -1,0 +1,23 @@
+"""Names that the flags share with the library. It imports nothing heavy, so that help is quick."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+
+SOLVERS = ("auto", "cvxpy", "switching", "cutting-plane")
+ENFORCED = ("lower", "estimate", "upper")
+RATING_COLUMNS = ("left", "right", "distance", "rater", "probability", "question", "design")
+TRIPLET_COLUMNS = (
+    *("anchor", "left", "right", "chosen", "votes_left", "votes_right", "closer", "farther"),
+    *("first", "second", "third", "odd", "count", "rater"),
+)
+
+
+def tidy(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def header_key(name: str) -> str:
+    """What is left of a column's name without letter case, spaces and underscores."""
+    return re.sub(r"[\s_\ufeff\u200b]", "", tidy(name)).casefold()

@@ -1,0 +1,10 @@
+from .estimator import TripletMetric as TripletMetric
+from .infairness import to_infairness as to_infairness
+from .lipschitz import empirical_lipschitz as empirical_lipschitz
+from .lipschitz import fit_lipschitz as fit_lipschitz
+from .lipschitz import lipschitz_interval as lipschitz_interval
+from .lipschitz import transfer_bound as transfer_bound
+from .racing import compare_starts as compare_starts
+from .simulate import simulate_features as simulate_features
+from .simulate import simulate_metric as simulate_metric
+from .simulate import simulate_triplets as simulate_triplets

@@ -1,0 +1,135 @@
+"""From a file to a table. Its name gives its type."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import gzip
+import io
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from mmfair.core.errors import InputError
+from mmfair.core.limits import check_expanded
+from mmfair.tables.header import HEADER_WITHIN, Fit, Row, find_header, no_rows, split
+from mmfair.tables.table import Style, Table
+
+_DELIMITERS = ",;\t|"
+_BATCH = 50_000  # cells
+
+
+def read_table(path: Path, wanted: Sequence[str], encoding: str = "utf-8") -> Table:
+    """Read text, which may be compressed, a workbook or Parquet. ``wanted`` finds the header."""
+    suffix, style = path.suffix.lower(), Style(encoding=encoding)
+    if suffix == ".xlsx":
+        from mmfair.tables.workbooks import read_workbook
+
+        return read_workbook(path, wanted, style)
+    if suffix == ".parquet":
+        return _read_parquet(path, style)
+    try:
+        with _opened(path, encoding) as text:
+            return _read_text(path, text, wanted, encoding)
+    except UnicodeError as error:
+        raise InputError(
+            f"{path} is not {encoding} text ({getattr(error, 'reason', error)}).",
+            remedy='Save it as "CSV UTF-8" or .xlsx, or name its encoding, such as $encoding '
+            "cp1252 or $encoding utf-16.",
+        ) from None
+
+
+def _opened(path: Path, encoding: str) -> TextIO:
+    opener: Any = open
+    if path.suffix.lower() == ".gz":
+        _check_gzip(path)
+        opener = gzip.open
+    if codecs.lookup(encoding).name == "utf-16":  # as a stream, it insists on a byte-order mark
+        with opener(path, "rb") as file:
+            return io.StringIO(file.read().decode(encoding), newline="")
+    return opener(path, "rt", encoding=encoding, newline="")
+
+
+def _check_gzip(path: Path) -> None:
+    """The size that a gzip file states wraps around at 4 GB, so it is counted."""
+    try:
+        with gzip.open(path) as file:
+            while file.read(2**22):
+                check_expanded(path, file.tell())
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is not a whole gzip file ({error}). Copy it again.") from None
+
+
+def _read_text(path: Path, text: TextIO, wanted: Sequence[str], encoding: str) -> Table:
+    """Python's reader is strict about quotation marks. Arrow's and pandas' lose rows silently."""
+    lines = map(_without_nul, text)
+    head = list(islice(lines, 20 * HEADER_WITHIN)) or [""]
+    marked, head[0] = head[0].startswith("\ufeff"), head[0].removeprefix("\ufeff")
+    csv.field_size_limit(2**31 - 1)
+
+    def fit(delimiter: str) -> Fit:
+        with suppress(csv.Error):
+            rows = islice(csv.reader(head, delimiter=delimiter), HEADER_WITHIN)
+            return find_header(list(rows), wanted)[0]
+        return Fit(0, 0)
+
+    delimiter = max(_DELIMITERS, key=fit)
+    header, body = split(path, _rows(path, chain(head, lines), delimiter), wanted, delimiter)
+    numbers, chunks = [], []
+    while batch := list(islice(body, _BATCH // max(len(header), 1) + 1)):
+        own, rows = zip(*batch, strict=True)
+        numbers.append(np.array(own))
+        chunks.append([pa.array(column, pa.string()) for column in zip(*rows, strict=True)])
+    newline = "\r\n" if any(line.endswith("\r\n") for line in head) else "\n"
+    cells = [pa.chunked_array(column) for column in zip(*chunks, strict=True)]
+    style = Style(delimiter, newline, encoding, marked)
+    return Table(path, header, cells, pd.Index(np.concatenate(numbers)), style)
+
+
+def _without_nul(line: str) -> str:
+    if "\0" in line:
+        raise UnicodeError("it has NUL characters")
+    return line
+
+
+def _rows(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    done = 0
+    try:
+        for row in csv.reader(lines, delimiter=delimiter, strict=True):
+            done += 1
+            yield row
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, row {done + 1}: a quotation mark is unclosed or out of place ({error}). "
+            "Fix that cell."
+        ) from None
+
+
+def _read_parquet(path: Path, style: Style) -> Table:
+    from pyarrow import parquet
+
+    try:
+        with parquet.ParquetFile(path) as file:
+            about = file.metadata
+            stated = sum(about.row_group(k).total_byte_size for k in range(about.num_row_groups))
+            check_expanded(path, max(stated, 8 * about.num_rows * about.num_columns))
+            table = file.read()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{path} is not a readable Parquet file ({error}).") from None
+    if not table.num_rows:
+        raise no_rows(path)
+    header, cells = table.column_names, table.columns
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
+        # pandas keeps an index such as 1, 2, 3, … only as its ends.
+        if isinstance(index, dict) and (name := index["name"]) and name not in header:
+            ids = range(index["start"], index["stop"], index["step"])
+            if len(ids) == table.num_rows:
+                header, cells = [str(name), *header], [pa.chunked_array([ids]), *cells]
+    return Table(path, header, cells, pd.RangeIndex(1, table.num_rows + 1), style, typed=True)

@@ -1,0 +1,180 @@
+"""Workbooks, read by calamine and written by XlsxWriter."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+from zipfile import ZipFile
+
+import numpy as np
+import pandas as pd
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from xlsxwriter import Workbook
+from xlsxwriter.exceptions import FileCreateError
+from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
+
+from mmfair.core.errors import InputError
+from mmfair.core.limits import check_expanded
+from mmfair.tables.header import HEADER_WITHIN, Row, find_header, split
+from mmfair.tables.table import Column, Style, Table, as_text, values
+
+_NO_VALUE = "="
+_TIME_FORMATS = {
+    datetime: "yyyy-mm-dd hh:mm:ss",
+    date: "yyyy-mm-dd",
+    time: "hh:mm:ss",
+    timedelta: "[h]:mm:ss",
+}
+
+
+def read_workbook(path: Path, wanted: Sequence[str], style: Style) -> Table:
+    try:
+        with ZipFile(path) as archive:
+            check_expanded(path, sum(part.file_size for part in archive.infolist()))
+            sheet = _best_sheet(path, wanted)
+            rows = [[_whole(cell) for cell in row] for row in sheet.to_python(False)]
+            special = list(_unreported(archive, sheet.name))
+    except (InputError, MemoryError, Warning):
+        raise
+    except Exception as error:  # a damaged workbook can fail in the zip, XML or cell layer
+        raise InputError(f"{path} is not a readable workbook ({error}). Save it again.") from None
+    top, uncalculated = find_header(rows, wanted)[1], {}
+    for row, column, shown in reversed(special):
+        if row < len(rows) and column < len(rows[row]):
+            rows[row][column] = "" if shown == _NO_VALUE else shown
+        if shown == _NO_VALUE and row > top:
+            uncalculated[column] = xl_rowcol_to_cell(row, column)
+    header, body = split(path, rows, wanted)
+    numbers, kept = zip(*body, strict=True)
+    cells, index = np.array(kept, dtype=object), pd.Index(numbers)
+    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+        if top < first < len(rows) and column < len(header):
+            cells[index.slice_indexer(first + 1, last + 1), column] = rows[first][column]
+    return Table(path, header, list(cells.T), index, style, True, uncalculated)
+
+
+def _best_sheet(path: Path, wanted: Sequence[str]) -> Any:
+    """The first with the most of the columns, and a visible one before a hidden one."""
+    with CalamineWorkbook.from_path(path) as book:
+        sheets = [
+            (book.get_sheet_by_name(about.name), about.visible == SheetVisibleEnum.Visible)
+            for about in book.sheets_metadata
+            if about.typ == SheetTypeEnum.WorkSheet
+        ]
+    fits = [
+        (find_header(sheet.to_python(False, HEADER_WITHIN), wanted)[0].wanted, visible)
+        for sheet, visible in sheets
+    ]
+    found, visible = best = max(fits)
+    first, *others = (sheet for (sheet, _), fit in zip(sheets, fits, strict=True) if fit == best)
+    if found and (others or not visible):
+        why = f'"{others[0].name}" has its columns too' if others else "it is hidden"
+        warnings.warn(
+            f'{path}: only the sheet "{first.name}" was read, though {why}.', stacklevel=2
+        )
+    return first
+
+
+def _whole(cell: object) -> object:
+    return int(cell) if type(cell) is float and cell.is_integer() and abs(cell) <= 2**53 else cell
+
+
+def _unreported(archive: ZipFile, name: str) -> Iterator[tuple[int, int, object]]:
+    """Cells that calamine does not give as they are shown.
+
+    These are errors, formulas with no value, long whole numbers, and numbers that a format such as
+    000 pads with zeros.
+    """
+    book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    parts = {link.get("Id"): link.get("Target", "").lstrip("/") for link in links}
+    sheet = next(sheet for sheet in book.iterfind(".//{*}sheet") if sheet.get("name") == name)
+    part = next(parts[link] for key, link in sheet.items() if key.endswith("}id"))
+    xml, widths = archive.read(f"xl/{part.removeprefix('xl/')}"), _padded_styles(archive)
+    if not (widths or re.search(rb't="e"|[<:]f[ >]|v>-?\d{16}', xml)):
+        return
+    # A program that cannot calculate may store 0, and ask the spreadsheet to do it.
+    stale = any(c.get("fullCalcOnLoad") in ("1", "true") for c in book.iterfind("{*}calcPr"))
+    row, formulas, calculated = -1, [], set()
+    for _, line in ElementTree.iterparse(BytesIO(xml)):
+        if not line.tag.endswith("}row"):
+            continue
+        row, column = int(line.get("r", row + 2)) - 1, -1
+        for cell in line.iterfind("{*}c"):
+            column = xl_cell_to_rowcol(cell.attrib["r"])[1] if "r" in cell.attrib else column + 1
+            value, kind = cell.findtext("{*}v", ""), cell.get("t", "n")
+            if cell.find("{*}f") is not None:
+                if not value and kind != "str":
+                    yield row, column, _NO_VALUE
+                elif stale and value == "0":
+                    formulas.append((row, column))
+                else:
+                    calculated.add(column)
+            if kind == "e":
+                yield row, column, value
+            elif kind == "n" and value.removeprefix("-").isdecimal():
+                if width := widths.get(cell.get("s", "0")):
+                    yield row, column, value.zfill(width)
+                elif len(value) >= 16:
+                    yield row, column, int(value)
+        line.clear()
+    yield from ((row, column, _NO_VALUE) for row, column in formulas if column not in calculated)
+
+
+def _padded_styles(archive: ZipFile) -> dict[str, int]:
+    if "xl/styles.xml" not in archive.namelist():
+        return {}
+    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
+    codes = {f.get("numFmtId"): f.get("formatCode", "") for f in styles.iterfind("{*}numFmts/*")}
+    used = [codes.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/*")]
+    return {str(k): len(code) for k, code in enumerate(used) if re.fullmatch("00+", code)}
+
+
+class _Exact(float):
+    """XlsxWriter formats a number with 16 digits, and some need 17 to come back the same."""
+
+    def __format__(self, spec: str) -> str:
+        return float.__repr__(self)
+
+
+def write_workbook(path: Path, header: Sequence[str], columns: Sequence[Column]) -> None:
+    book = Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True})
+    sheet, text = book.add_worksheet(), book.add_format({"num_format": "@"})
+    formats = {kind: book.add_format({"num_format": code}) for kind, code in _TIME_FORMATS.items()}
+    sheet.freeze_panes(1, 0)
+    for column, name in enumerate(header):
+        sheet.set_column(column, column, min(max(len(name) + 2, 12), 60))
+    rows: list[Row] = [list(header), *map(list, zip(*map(values, columns), strict=True))]
+    for row, cells in enumerate(rows):
+        for column, cell in enumerate(cells):
+            kind = type(cell)
+            if kind is int and abs(cell) <= 2**53:
+                sheet.write_number(row, column, cell)
+            elif kind in (float, Decimal) and abs(cell) < 1e308:
+                sheet.write_number(row, column, _Exact(cell))
+            elif kind is bool:
+                sheet.write_boolean(row, column, cell)
+            elif kind is not str and (style := _time_format(cell, formats)):
+                sheet.write_datetime(row, column, cell, style)
+            elif (words := as_text(cell)).startswith("<r>"):  # which would be taken for markup
+                sheet.write_rich_string(row, column, "<", "r", words[2:], text)
+            elif words:
+                sheet.write_string(row, column, words, text)
+    try:
+        book.close()
+    except FileCreateError as error:
+        raise error.args[0] from None
+
+
+def _time_format(cell: Any, formats: dict[type, Any]) -> Any:
+    """A workbook has no time zones, and its calendar is wrong until March 1900."""
+    if getattr(cell, "tzinfo", None) or getattr(cell, "year", 1901) < 1901:
+        return None
+    return next((style for kind, style in formats.items() if isinstance(cell, kind)), None)
