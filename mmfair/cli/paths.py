@@ -13,6 +13,7 @@ import click
 
 from mmfair.core.errors import InputError
 from mmfair.core.files import is_open_as, is_stream, resolved
+from mmfair.core.limits import check_packed
 
 
 class File(click.Path):
@@ -45,12 +46,14 @@ def input_files(ctx: click.Context | None = None) -> list[Path]:
 
 
 class Command(click.Command):
-    """Checks all its output paths before any work is done."""
+    """Checks all its files before any work is done."""
 
     def invoke(self, ctx: click.Context) -> Any:
         written = (p for p in self.params if isinstance(p.type, File) and p.type.written)
         outputs = {p.opts[0]: path for p in written if (path := ctx.params[p.name or ""])}
         check_outputs(outputs, input_files(ctx))
+        for path in input_files(ctx):
+            check_packed(path)
         piped = any(is_open_as(path, 1) for path in outputs.values())
         with redirect_stdout(sys.stderr) if piped else nullcontext():
             return super().invoke(ctx)

@@ -2,6 +2,12 @@
 
 from __future__ import annotations
 
+import gzip
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
 from mmfair.core.errors import InputError
 
 MOST_BYTES = 1_500_000_000
@@ -11,7 +17,21 @@ MOST_NESTING = 10
 """Of lists and objects, in a saved file."""
 
 
-def check_expanded(path: object, size: int) -> None:
+def check_packed(path: Path) -> None:
+    """Refuse a gzip file or a workbook that expands too far, before anything else is loaded."""
+    if path.suffix.lower() == ".xlsx":
+        with suppress(BadZipFile), ZipFile(path) as archive:  # the reader says what else is wrong
+            check_expanded(path, sum(part.file_size for part in archive.infolist()))
+    elif path.suffix.lower() == ".gz":
+        try:
+            with gzip.open(path) as file:
+                while file.read(2**16):  # the size that it states wraps around at 4 GB
+                    check_expanded(path, file.tell())
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(f"{path} is not a whole gzip file ({error}). Copy it again.") from None
+
+
+def check_expanded(path: Path, size: int) -> None:
     if size > MOST_BYTES:
         raise InputError(
             f"{path} expands to more than the limit of {MOST_BYTES / 1e9:g} GB. If it is really a "

@@ -20,6 +20,7 @@ from mmfair.core.checks import (
     listing,
     refuse_rows,
 )
+from mmfair.core.columns import as_names
 from mmfair.core.frames import as_table
 from mmfair.distances.confidence import LOWER_BOUNDS
 from mmfair.distances.distances import Distances
@@ -147,11 +148,10 @@ class Metric:
     ) -> None:
         metric = as_table(metric)
         names = metric_features(metric) if columns is None else columns
-        names = [names] if isinstance(names, str) else names
         scale = as_lipschitz(lipschitz)
         vars(self).update(
             metric=metric if callable(metric) else deepcopy(metric),
-            columns=None if names is None else tuple(names),
+            columns=None if names is None else as_names(names),
             lipschitz=scale.estimate,
             lipschitz_range=scale,
             confidence=as_number(confidence, "confidence", 0, 1, strict=True),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import combinations_with_replacement, islice, product
 from typing import Any
 
 import numpy as np
@@ -211,9 +212,12 @@ class FittedRepair:
         if "price_rule" in state:
             mover = PriceRule.checked(len(grouping.groups), **state["price_rule"])
         grouping.check_against(rule if isinstance(rule, Subgroups) else rule.subgroups)
-        count = len(grouping.groups)
-        sets = count if isinstance(rule, Counterparts) else count * (count + 1) // 2
-        if len(known) != sets or len(known.names or ()) != sets:
+        pairs = (
+            product(grouping.names, ["counterparts"])
+            if isinstance(rule, Counterparts)
+            else combinations_with_replacement(grouping.names, 2)
+        )
+        if known.names != [" ~ ".join(pair) for pair in islice(pairs, len(known) + 1)]:
             raise ValueError("its groups and its distances do not fit together")
         columns = len(grouping.groups) + sum(coding.width for coding in codings)
         prices = as_vector(state["prices"], "prices", len(state["rows"]))
@@ -262,7 +266,9 @@ def _metric_state(given: Metric | None) -> dict[str, Any] | None:
 def features(placed: Placement, codings: Sequence[Coding], X: pd.DataFrame) -> Matrix:
     """What an `AverageRule` sorts people by, in the single precision that trees are grown in."""
     groups = placed.members.T[placed.profile]
-    return np.hstack([groups, *(coding.apply(X) for coding in codings)], dtype=np.float32)
+    return np.hstack(
+        [groups, *(coding.apply(X).clip(-1e38, 1e38) for coding in codings)], dtype=np.float32
+    )
 
 
 def mean_apart(sets: Comparisons, codings: Sequence[Coding], X: pd.DataFrame) -> Vector:

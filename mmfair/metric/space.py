@@ -14,6 +14,7 @@ from mmfair.core.checks import Indices, Matrix, Vector, as_distances, as_matrix
 from mmfair.core.columns import as_names
 from mmfair.core.frames import as_table
 from mmfair.metric.bootstrap import Refits
+from mmfair.metric.categories import owners
 from mmfair.metric.features import feature_names, project, select_features
 
 
@@ -42,6 +43,8 @@ class CodedMetric:
     def of(cls, K: Any, features: Any, categories: Any) -> CodedMetric:
         """From lists, as JSON gives them back."""
         levels = tuple((name, tuple(own)) for name, own in dict(categories).items())
+        if len(K) != len(owners(features, dict(levels))):
+            raise ValueError("The metric's features and levels do not match its matrix.")
         return cls(tuple(map(tuple, K)), tuple(features), levels)
 
 

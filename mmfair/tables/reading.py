@@ -6,7 +6,6 @@ import codecs
 import csv
 import gzip
 import io
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
@@ -47,24 +46,11 @@ def read_table(path: Path, wanted: Sequence[str], encoding: str = "utf-8") -> Ta
 
 
 def _opened(path: Path, encoding: str) -> TextIO:
-    opener: Any = open
-    if path.suffix.lower() == ".gz":
-        _check_gzip(path)
-        opener = gzip.open
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     if codecs.lookup(encoding).name == "utf-16":  # as a stream, it insists on a byte-order mark
         with opener(path, "rb") as file:
             return io.StringIO(file.read().decode(encoding), newline="")
     return opener(path, "rt", encoding=encoding, newline="")
-
-
-def _check_gzip(path: Path) -> None:
-    """The size that a gzip file states wraps around at 4 GB, so it is counted."""
-    try:
-        with gzip.open(path) as file:
-            while file.read(2**22):
-                check_expanded(path, file.tell())
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path} is not a whole gzip file ({error}). Copy it again.") from None
 
 
 def _read_text(path: Path, text: TextIO, wanted: Sequence[str], encoding: str) -> Table:
@@ -86,7 +72,8 @@ def _read_text(path: Path, text: TextIO, wanted: Sequence[str], encoding: str) -
     while batch := list(islice(body, _BATCH // max(len(header), 1) + 1)):
         own, rows = zip(*batch, strict=True)
         numbers.append(np.array(own))
-        chunks.append([pa.array(column, pa.string()) for column in zip(*rows, strict=True)])
+        flat = pa.array(rows, pa.list_(pa.string())).flatten()
+        chunks.append([flat.take(k) for k in np.arange(len(flat)).reshape(len(rows), -1).T])
     newline = "\r\n" if any(line.endswith("\r\n") for line in head) else "\n"
     cells = [pa.chunked_array(column) for column in zip(*chunks, strict=True)]
     style = Style(delimiter, newline, encoding, marked)

@@ -21,7 +21,6 @@ from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from mmfair.core.errors import InputError
-from mmfair.core.limits import check_expanded
 from mmfair.tables.header import HEADER_WITHIN, Row, find_header, split
 from mmfair.tables.table import Column, Style, Table, as_text, values
 
@@ -37,11 +36,10 @@ _TIME_FORMATS = {
 def read_workbook(path: Path, wanted: Sequence[str], style: Style) -> Table:
     try:
         with ZipFile(path) as archive:
-            check_expanded(path, sum(part.file_size for part in archive.infolist()))
             sheet = _best_sheet(path, wanted)
             rows = [[_whole(cell) for cell in row] for row in sheet.to_python(False)]
             special = list(_unreported(archive, sheet.name))
-    except (InputError, MemoryError, Warning):
+    except (MemoryError, Warning):
         raise
     except Exception as error:  # a damaged workbook can fail in the zip, XML or cell layer
         raise InputError(f"{path} is not a readable workbook ({error}). Save it again.") from None

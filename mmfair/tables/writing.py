@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import json
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -157,7 +158,7 @@ def _batches(columns: Sequence[Column]) -> Iterator[list[Column]]:
 
 def _lines(columns: Sequence[Column], style: Style, decimal: str) -> str:
     """Only cells that need quotation marks get them. Arrow's writer would quote all text."""
-    fields = []
+    fields, special = [], re.compile(f'["\\r\\n{style.delimiter}]')
     for column in columns:
         if isinstance(column, np.ndarray):
             marked = (
@@ -167,12 +168,13 @@ def _lines(columns: Sequence[Column], style: Style, decimal: str) -> str:
             column = pa.array(marked, pa.string())
         cells = texts(column)
         cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-        needy = pc.match_substring_regex(cells, f'["\\r\\n{style.delimiter}]')
-        if pc.any(needy).as_py():
+        if special.search(
+            pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells), "")[0].as_py()
+        ):
             quoted = pc.binary_join_element_wise(
                 '"', pc.replace_substring(cells, '"', '""'), '"', ""
             )
-            cells = pc.if_else(needy, quoted, cells)
+            cells = pc.if_else(pc.match_substring_regex(cells, special.pattern), quoted, cells)
         fields.append(cells)
     lines = pc.binary_join_element_wise(*fields, style.delimiter).to_numpy(zero_copy_only=False)
     return style.newline.join([*lines, ""])

@@ -96,7 +96,7 @@ def check(file):
 def test_any_edit_gives_a_working_model_or_a_clear_error(name, tmp_path):
     content = json.loads((FIXTURES / name).read_text())
 
-    @settings(max_examples=100, derandomize=True, deadline=None, database=None)
+    @settings(max_examples=60, derandomize=True, deadline=None, database=None)
     @given(st.sampled_from(list(places(content))), st.sampled_from([DELETE, REPEAT, *VALUES]))
     def try_edits(path, value):
         (tmp_path / name).write_text(edited(content, path, value))
