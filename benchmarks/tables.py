@@ -57,14 +57,14 @@ def main():
     show("--help, against importing", *quickest)
     for kind, n, width, copy in [
         ("csv", 1_000_000, 50, "read_csv('in.csv').to_csv('copy.csv', index=False)"),
-        ("xlsx", 100_000, 20, "read_excel('in.xlsx').to_excel('copy.xlsx', engine='openpyxl')"),
+        ("xlsx", 100_000, 20, "read_excel('in.xlsx', **slow).to_excel('copy.xlsx', **slow)"),
     ]:
         in_fresh_process(write_files, f"in.{kind}", n, width)
         ours = python("-m", "mmfair", "repair", f"in.{kind}", *REPAIR.split(), f"out.{kind}")
         show(
             f"repair, {kind} of {n:,} by {width}",
             ours,
-            python("-c", f"import pandas; pandas.{copy}"),
+            python("-c", f"import pandas; slow = dict(engine='openpyxl'); pandas.{copy}"),
         )
     Path("bomb.csv.gz").write_bytes(gzip.compress(b"1,f,0.5\n" * 2**21) * 128)
     seconds, _ = python("-m", "mmfair", "repair", "bomb.csv.gz", *REPAIR.split(), "f.csv", status=2)

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 import numpy as np
+import pandas as pd
 
 import mmfair as mf
 from mmfair.cli import records
@@ -15,6 +16,7 @@ from mmfair.cli.printing import counted, warn
 from mmfair.cli.results import STATUS, show_audit, show_held_out, show_impact, show_moves
 from mmfair.cli.terminal import say
 from mmfair.core.checks import listing
+from mmfair.core.columns import respelt
 from mmfair.core.errors import InputError
 from mmfair.tables.reading import read_table
 from mmfair.tables.writing import check_room_for_scores, write_scores
@@ -44,9 +46,8 @@ def apply(
         for name in getattr(rule.fitted_.metric, "columns", None) or ()
         if audit and name in table
     ]
-    frame = table.columns(
-        [*rule.columns_[1:], *measured], merge=False
-    )  # the rule knows its spellings
+    frame = table.columns([*rule.columns_[1:], *measured], merge=False)
+    _spell_as_fitted(frame, rule.fitted_.conditions)
     frame[score] = (table.parsed(score) if keep_unplaced else table.numbers(score)).to_numpy()
     if not keep_unplaced:
         remedy = "The rule is for that range only. --keep-unplaced leaves such rows unchanged."
@@ -96,3 +97,13 @@ def apply(
     if json_:
         records.write_json(json_, content)
     click.get_current_context().exit(STATUS[content["verdict"] or "pass"])
+
+
+def _spell_as_fitted(people: pd.DataFrame, known: list[str]) -> None:
+    for name, column in people.items():
+        words = [word for word in column.unique() if isinstance(word, str)]
+        fitted = respelt((f"{name}={word}" for word in words), known, any_case=True)
+        spelt = zip(words, (own.removeprefix(f"{name}=") for own in fitted), strict=True)
+        if other := {word: own for word, own in spelt if word != own}:
+            people[name] = column.replace(other)
+            say(f'In "{name}", {listing(other)} is read as {listing(other.values())}.')

@@ -135,7 +135,7 @@ class Coding:
         column = as_days(people[self.column])
         if self.centre is None:
             codes, levels = encode(column, f'people["{self.column}"]')
-            found = np.array(respelt(levels, self.levels), dtype=str)
+            found = np.array(respelt(levels, self.levels, any_case=True), dtype=str)
             return np.equal.outer(found, np.array(self.levels, dtype=str))[codes].astype(float)
         standard = (numbers_or_blanks(column) - self.centre) / self.scale
         blank = [np.sqrt(2) * np.isnan(standard)] * len(self.levels)
@@ -146,11 +146,13 @@ def coordinates(codings: Sequence[Coding], people: pd.DataFrame) -> Matrix:
     return np.hstack([coding.apply(people) for coding in codings])
 
 
-def respelt(levels: Iterable[str], known: Iterable[str]) -> list[str]:
-    """Each level as it is known, if it differs only in letter case or in a number's precision."""
+def respelt(levels: Iterable[str], known: Iterable[str], *, any_case: bool = False) -> list[str]:
+    """Each level as it is known, if it differs only in a number's precision, or letter case."""
 
     def key(level: str) -> str:
-        return _DECIMAL.sub(lambda number: str(np.float32(number[0])), level.casefold())
+        return _DECIMAL.sub(
+            lambda number: str(np.float32(number[0])), level.casefold() if any_case else level
+        )
 
     exact = dict.fromkeys(known)
     if exact.keys() >= set(levels := list(levels)):

@@ -88,6 +88,14 @@ class FittedRepair:
         ]
         return list(dict.fromkeys(used))
 
+    @property
+    def conditions(self) -> list[str]:
+        """Those that the fitted people met, such as ``sex=female``."""
+        strata = self.mover.strata if isinstance(self.mover, PriceRule) else []
+        return [
+            c for own in [*self.grouping.groups, *(s.split(" & ") for s in strata)] for c in own
+        ]
+
     def faults(self, X: pd.DataFrame) -> tuple[Mask, InputError | None]:
         """The rows that cannot be placed, and the reason for the first."""
         check_columns(X, "people", self.columns)

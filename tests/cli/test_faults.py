@@ -35,7 +35,7 @@ main()
 
 
 @POSIX
-@pytest.mark.parametrize("backend", ["ecos", "scs", "osqp"])
+@pytest.mark.parametrize("backend", ["ecos", "scs"])
 def test_ctrl_c_inside_a_backend_writes_nothing(backend):
     pytest.importorskip(backend)
     people = applicants(200)

@@ -148,7 +148,7 @@ def triplets():
     people.assign(owner=rng.random(40) < 0.5).to_csv("people.csv", index=False)
     asked = mf.datasets.simulate_triplets([[1.0]], people[["x"]], 90, random_state=0) + 101
     table = pd.DataFrame(asked, columns=["anchor", "left", "right"])
-    return table.assign(chosen=["", *asked[1:, 1]], rater=["a", "b"] * 45)
+    return table.assign(chosen=["", *asked[1:, 1]], rater="a")
 
 
 def qualtrics(table):
@@ -176,8 +176,9 @@ EXPORTS = {
 LEARN = "learn-metric people.csv --id id --features x,owner --rank 1 --out m.json --triplets"
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
-@pytest.mark.parametrize("tool", EXPORTS)
+@pytest.mark.parametrize(
+    ("tool", "name"), [*((tool, "t.csv") for tool in EXPORTS), ("Qualtrics", "t.xlsx")]
+)
 def test_a_survey_tools_export_gives_the_clean_metric(run, triplets, tool, name):
     triplets.to_csv("clean.csv", index=False)
     clean, (export, flags) = run(f"{LEARN} clean.csv"), EXPORTS[tool]

@@ -1,5 +1,6 @@
 """ask and learn-metric, and the whole way from questions to new people's scores."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -100,7 +101,9 @@ def test_a_sheet_with_awkward_ids_is_read_back(run, name):
     Path("people.csv").write_text("id,income\n007,1\n=1+1,2\n-x,9\nNA,5\n")
     run(f"ask triplets people.csv --id id --show income --budget 20 --seed 0 --out {name}")
     assert "every one is blank" in run(f"{LEARN} --triplets {name}", 2)
-    sheet = (pd.read_csv if "csv" in name else pd.read_excel)(name, dtype=str, na_filter=False)
+    sheet = (pd.read_csv if "csv" in name else partial(pd.read_excel, engine="openpyxl"))(
+        name, dtype=str, na_filter=False
+    )
     sheet.assign(chosen="same").to_csv("answers.csv", index=False)
     assert "Read 20 answers" in run(f"{LEARN} --triplets answers.csv")
 

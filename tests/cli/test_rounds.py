@@ -1,6 +1,7 @@
 """A whole panel from the command line, round by round."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ AUDIT = f"audit {SETS} --score score --tau 0.3 --ratings answers"
 
 
 def fill_in(path, scale=(0, 1), careless=None):
-    sheet = (pd.read_csv if path.suffix == ".csv" else pd.read_excel)(
+    sheet = (pd.read_csv if path.suffix == ".csv" else partial(pd.read_excel, engine="openpyxl"))(
         path, dtype={"left": str, "right": str}
     )
     apart = abs(sheet["left: income"] - sheet["right: income"]) / 20_000
