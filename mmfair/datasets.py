@@ -52,6 +52,12 @@ class Instance:
     sets : Comparisons
     distance : function
         The true ``δ`` for two arrays of row positions.
+
+    Examples
+    --------
+    >>> case = steakhouse(8)
+    >>> len(case.people), len(case.sets), len(case.pairs)
+    (8, 10, 28)
     """
 
     people: pd.DataFrame = field(repr=False)
@@ -66,6 +72,7 @@ class Instance:
 
     @property
     def pair_distances(self) -> Vector:
+        """The true distance of each of `pairs`."""
         return np.asarray(self.distance(*self.pairs.T), dtype=float)
 
     @property

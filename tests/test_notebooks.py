@@ -1,12 +1,18 @@
 import re
+import shutil
 from pathlib import Path
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 
-NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
-every_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+FOLDER = Path(__file__).parents[1] / "notebooks"
+LESSONS = sorted(FOLDER.glob("*.ipynb"))
+every_notebook = pytest.mark.parametrize(
+    "path",
+    [*LESSONS, *sorted(FOLDER.glob("solutions/*.ipynb"))],
+    ids=lambda path: str(path.relative_to(FOLDER)),
+)
 
 
 def outputs(notebook):
@@ -25,8 +31,18 @@ def pictures(notebook):
     return sum("image/png" in output.get("data", {}) for output in outputs(notebook))
 
 
-def test_the_course_has_its_six_lessons():
-    assert [path.name[0] for path in NOTEBOOKS] == list("123456")
+def prose(path):
+    cells = nbformat.read(path, as_version=4).cells
+    return "\n".join(cell.source for cell in cells if cell.cell_type == "markdown")
+
+
+@pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
+def test_a_lesson_is_listed_and_every_exercise_has_a_solution(lesson):
+    assert f"({lesson.name})" in (FOLDER / "README.md").read_text("utf-8")
+    assert pictures(nbformat.read(lesson, as_version=4)) > 0
+    exercises = re.findall(r"^(\d)\. ", prose(lesson).split("## Exercises")[1], re.M)
+    assert exercises
+    assert re.findall(r"^## (\d)\. ", prose(FOLDER / "solutions" / lesson.name), re.M) == exercises
 
 
 @every_notebook
@@ -34,7 +50,6 @@ def test_a_notebook_is_saved_after_one_clean_run(path):
     notebook = nbformat.read(path, as_version=4)
     counts = [cell.execution_count for cell in notebook.cells if cell.cell_type == "code"]
     assert counts == list(range(1, len(counts) + 1))
-    assert pictures(notebook) > 0
     assert complaints(notebook) == []
     assert not re.search(r"site-packages|ipykernel_\d", path.read_text(encoding="utf-8"))
 
@@ -45,7 +60,9 @@ def test_a_notebook_runs_without_warnings_and_leaves_no_files(path, tmp_path, mo
     monkeypatch.delenv("MPLBACKEND", raising=False)  # the kernel must draw inline
     notebook = nbformat.read(path, as_version=4)
     saved = pictures(notebook)
-    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    folder = shutil.copytree(FOLDER, tmp_path / "notebooks") / path.parent.relative_to(FOLDER)
+    files = set(tmp_path.rglob("*"))
+    NotebookClient(notebook, timeout=300, resources={"metadata": {"path": folder}}).execute()
     assert complaints(notebook) == []
     assert pictures(notebook) == saved
-    assert list(tmp_path.iterdir()) == []
+    assert set(tmp_path.rglob("*")) == files

@@ -32,6 +32,13 @@ class Audit:
     """A verdict for each set, and what the verdicts could not see. Made by `audit`.
 
     ``print(result)`` gives the findings in sentences.
+
+    Examples
+    --------
+    >>> import mmfair as mf
+    >>> result = mf.audit([0.1, 0.9], [mf.MetricFair([(0, 1)], [0.3])])
+    >>> result.verdict, result.passed
+    ('fail', False)
     """
 
     scores: Vector

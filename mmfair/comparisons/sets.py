@@ -170,6 +170,7 @@ class Comparisons:
 
     @property
     def names(self) -> list[str]:
+        """One for each set, in the order of every array over the sets."""
         return list(self.labels)
 
     @property

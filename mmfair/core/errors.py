@@ -40,11 +40,34 @@ class Explained(Exception):
 
 
 class InputError(Explained, ValueError):
-    """Bad input. ``argument`` and ``row`` say where, when that is known."""
+    """Bad input. ``argument`` and ``row`` say where, when that is known.
+
+    It is a `ValueError`. ``problem`` says what is wrong, and ``remedy`` what to do.
+
+    Examples
+    --------
+    >>> import mmfair as mf
+    >>> try:
+    ...     mf.Problem([0.5, 1.5], [mf.MetricFair([(0, 1)], [0.2])])
+    ... except InputError as error:
+    ...     print(error.argument, error.row)
+    targets 1
+    """
 
 
 class UnsupportedProblem(InputError):
-    """A solver cannot take this problem. The message says why, and which solver can."""
+    """A solver cannot take this problem. The message says why, and which solver can.
+
+    Examples
+    --------
+    >>> import mmfair as mf
+    >>> problem = mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.2])])
+    >>> try:
+    ...     mf.solve(problem, "switching", variant="stochastic")
+    ... except UnsupportedProblem as error:
+    ...     print(error)
+    The stochastic variant needs a Linear hypothesis. Use variant="paper" or "tuned".
+    """
 
 
 class Infeasible(InputError):
@@ -57,6 +80,16 @@ class Infeasible(InputError):
         ``prices @ (value - limit)`` over these rows is at least ``excess``.
     excess : float
         Above 0. The limits must be raised by some ``d`` with ``prices @ d >= excess``.
+
+    Examples
+    --------
+    >>> import mmfair as mf
+    >>> terms = [mf.MetricFair([(0, 1)], [0.2]), mf.MoveLimit(down=0.1, up=0.1)]
+    >>> try:
+    ...     mf.solve(mf.Problem([0.0, 1.0], terms))
+    ... except Infeasible as proof:
+    ...     print(proof.excess > 0, "largest move up" in proof.prices)
+    True True
     """
 
     def __init__(
@@ -67,7 +100,19 @@ class Infeasible(InputError):
 
 
 class SolveError(Explained, RuntimeError):
-    """A solve ended with neither fair scores nor a proof that none exist, or a proof was false."""
+    """A solve ended with neither fair scores nor a proof that none exist, or a proof was false.
+
+    Examples
+    --------
+    >>> import cvxpy as cp, mmfair as mf
+    >>> f = cp.Variable(2)
+    >>> unbounded = cp.Problem(cp.Minimize(cp.sum(f)))
+    >>> try:
+    ...     mf.solve_cvxpy(unbounded, f, [mf.MetricFair([(0, 1)], [0.2])])
+    ... except SolveError:
+    ...     print("no scores")
+    no scores
+    """
 
 
 class Caution(Explained, UserWarning):
@@ -75,8 +120,27 @@ class Caution(Explained, UserWarning):
 
 
 class NotOptimalWarning(Caution):
-    """The scores are fair, but not proven to be within ``tol`` of the least change."""
+    """The scores are fair, but not proven to be within ``tol`` of the least change.
+
+    Examples
+    --------
+    >>> import warnings, mmfair as mf
+    >>> problem = next(iter(mf.datasets.instances(sizes=[20]).values()))
+    >>> with warnings.catch_warnings(action="ignore", category=NotOptimalWarning):
+    ...     mf.solve(problem, "switching", max_iter=1).status
+    'iteration_limit'
+    """
 
 
 class FewRatingsWarning(Caution):
-    """The ratings say little or nothing about some sets, so their limits are close to ``tau``."""
+    """The ratings say little or nothing about some sets, so their limits are close to ``tau``.
+
+    Examples
+    --------
+    >>> import warnings, pandas as pd, mmfair as mf
+    >>> sets = mf.Comparisons.from_groups({"all": [True, True]})
+    >>> one = pd.DataFrame({"left": [0], "right": [1], "distance": [0.5]})
+    >>> with warnings.catch_warnings(action="ignore", category=FewRatingsWarning):
+    ...     mf.Distances.from_ratings(sets, one).scarce
+    array([ True])
+    """

@@ -46,6 +46,11 @@ class Distances:
         For a fitted metric, its ``raters_``.
     method : str
         Where the bounds come from: "known", "betting", "hoeffding" or "metric".
+
+    Examples
+    --------
+    >>> Distances.known({"alike": 0.1, "unlike": 0.6}).to_frame()["upper"].to_dict()
+    {'alike': 0.1, 'unlike': 0.6}
     """
 
     estimate: Vector

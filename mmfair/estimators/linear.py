@@ -200,6 +200,7 @@ class MultifairRegressor(RegressorMixin, _MultifairLinear):
         return self
 
     def predict(self, X: ArrayLike) -> Vector:
+        """Each person's score, clipped to the bounds."""
         return self._scores(X)
 
 
@@ -238,6 +239,7 @@ class MultifairClassifier(ClassifierMixin, _MultifairLinear):
         return self
 
     def predict_proba(self, X: ArrayLike) -> Matrix:
+        """The chance of each class, of shape (n, 2)."""
         scores, (low, high) = self._scores(X), self._bounds
         chance = (scores - low) / (high - low)
         return np.column_stack([1 - chance, chance])

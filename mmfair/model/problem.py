@@ -208,6 +208,7 @@ class Problem:
 
     @cached_property
     def limits(self) -> Vector:
+        """Each row's limit, in the constraints' order."""
         return frozen(np.concatenate([term.limits for term in self.terms]))
 
     def mean_loss(self, scores: Vector) -> float:

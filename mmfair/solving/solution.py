@@ -25,8 +25,8 @@ class Solution:
     lower_bound : float
         No fair scores have a lower loss.
     status : str
-        "optimal" when ``loss - lower_bound <= tol * loss``. Otherwise why the solver stopped:
-        "iteration_limit", "time_limit", "inaccurate" or "failed".
+        "optimal" when ``loss - lower_bound <= tol * loss``, give or take rounding. Otherwise why
+        the solver stopped: "iteration_limit", "time_limit", "inaccurate" or "failed".
     prices : Series
         A Lagrange multiplier for each row: raising the limits by ``d`` cannot bring the loss
         below ``lower_bound - prices @ d``. They need not be unique.
@@ -44,6 +44,14 @@ class Solution:
     problem : Problem
     as_printed : AsPrinted or None
         For Algorithm 3.1: its raw average, and the paper's constants and bound.
+
+    Examples
+    --------
+    >>> import mmfair as mf
+    >>> problem = mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.2])])
+    >>> solution = mf.solve(problem)
+    >>> solution.status, round(solution.loss, 3), round(solution.lower_bound, 3)
+    ('optimal', 0.08, 0.08)
     """
 
     scores: Vector
@@ -64,6 +72,7 @@ class Solution:
 
     @property
     def iterations(self) -> int:
+        """Steps, rounds of cuts or the backend's own iterations, over the whole solve."""
         return int(self.history["iteration"].iloc[-1])
 
     @property
