@@ -9,11 +9,12 @@ from scipy import sparse
 
 from mmfair.comparisons.family import Sides
 from mmfair.comparisons.labels import connect, refine, representatives
-from mmfair.comparisons.sweep import Layout, Sweep, paired_sums
+from mmfair.comparisons.sweep import Layout, Sweep, paired_sums, sort_within
 from mmfair.core.checks import Indices, Mask, Matrix, Vector
 
 _MOST_PROFILES = 2_000  # least_chance holds a table of every two profiles
 _MARKDOWN_BINS = 1_024
+_BYTES = 250_000  # in a table that stays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -137,14 +138,19 @@ class GroupProducts:
         layout = self.layout
         i, j = layout.cell[left], layout.cell[right]
         L = layout.members.take(i, axis=1) & (layout.stratum[i] == layout.stratum[j])
-        R, parts = layout.members.take(j, axis=1), []
-        for one, other in (L, R), (R, L):  # look up only the pairs that have someone in `first`
-            near = sparse.csr_array(one, dtype=np.int8)[self.first]
-            starts = np.repeat(self.second * len(left), np.diff(near.indptr))
-            near.data = other.ravel().take(starts + near.indices).astype(np.int8)
-            near.eliminate_zeros()
-            parts.append(near)
-        return sparse.csr_array(parts[0] + parts[1], dtype=float)
+        L, R = np.packbits(L, axis=1), np.packbits(layout.members.take(j, axis=1), axis=1)
+        width, parts = max(L.shape[1], 1), []  # eight pairs to a byte
+        height = max(_BYTES // width, 1)
+        for start in range(0, max(len(self.first), 1), height):
+            A, B = self.first[start : start + height], self.second[start : start + height]
+            forth, back = (L[A] & R[B]).ravel(), (R[A] & L[B]).ravel()
+            used = np.flatnonzero((forth | back) != 0)
+            times = np.unpackbits(forth[used]) + np.unpackbits(back[used])
+            bit = np.flatnonzero(times != 0)
+            pair = (used % width * 8)[bit >> 3] + (bit & 7)
+            ends = np.searchsorted(bit, 8 * np.searchsorted(used, width * np.arange(len(A) + 1)))
+            parts.append(sparse.csr_array((times[bit], pair, ends), shape=(len(A), len(left))))
+        return sparse.csr_array(sparse.vstack(parts, "csr"), dtype=float)
 
     def multiplicity_range(self) -> Matrix:
         shared = self.layout.overlaps(self.first, self.second) > 1
@@ -176,23 +182,35 @@ class GroupProducts:
         return least
 
     def cells(self) -> Indices:
-        return self.layout.cell
+        """Numbered by stratum, so that points which a sweep visits together are stored together."""
+        layout = self.layout
+        if not layout.stratum.any():
+            return layout.cell
+        rank = np.empty(len(layout.stratum), dtype=np.intp)
+        rank[sort_within(layout.stratum, np.zeros(len(rank)))[0]] = np.arange(len(rank))
+        return rank[layout.cell]
 
     def components(self, rows: Mask) -> Indices:
-        """Search a graph whose nodes are the cells and, after them, each group in each stratum."""
+        """Sets connect groups within a stratum, and a cell connects the groups that it is in."""
         layout = self.layout
-        cells, present = len(layout.stratum), layout.totals > 0
-        node = cells + np.arange(present.size).reshape(present.shape)
+        present = layout.totals > 0
+        node = np.arange(present.size).reshape(present.shape)
         A, B = self.first[rows], self.second[rows]
         row, stratum = np.nonzero(present[A] & present[B])
-        paired = np.zeros_like(present)
-        paired[A[row], stratum] = paired[B[row], stratum] = True
-        group, cell = np.nonzero(layout.members & paired[:, layout.stratum])
-        left = np.r_[node[A[row], stratum], node[group, layout.stratum[cell]]]
-        right = np.r_[node[B[row], stratum], cell]
-        return connect(left, right, cells + present.size)[layout.cell]
+        parts = connect(node[A[row], stratum], node[B[row], stratum], node.size)
+        part = np.full(len(layout.stratum), -1)  # of each cell
+        bridges = [np.tile(np.unique(parts[parts >= 0]), (2, 1))]
+        for members, of_group in zip(layout.members, parts.reshape(node.shape), strict=True):
+            cell = np.flatnonzero(members)
+            old, new = part[cell], of_group[layout.stratum[cell]]
+            apart = (old != new) & (old >= 0) & (new >= 0)
+            bridges.append(np.array([old[apart], new[apart]]))
+            part[cell] = np.maximum(old, new)
+        left, right = np.hstack(bridges)
+        return np.append(connect(left, right, node.size), -1)[part][layout.cell]
 
     def merged(self, point: Indices, counts: Vector) -> "GroupProducts":
         cell = np.empty(len(counts), dtype=np.intp)
         cell[point] = self.layout.cell
-        return replace(self, layout=replace(self.layout, cell=cell, counts=counts))
+        several = counts if counts.max() > 1 else None
+        return replace(self, layout=replace(self.layout, cell=cell, counts=several))

@@ -14,13 +14,18 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from mmfair.core.checks import Indices, Mask, Matrix, Vector
 
 _CHUNK = 50_000  # entries in a (groups, people) table that stays in the processor's cache
-_LARGE = 100_000  # scores or cells
+_FEW = 500  # scores
 _KEPT = 4_000_000  # up to this many entries, the counts are kept for the subgradients
+_BITS = 2 ** np.arange(8, dtype=np.uint8)[:, None]
+
+Whole = NDArray[np.int32]
+"""Numbers of people. Integers add up several times quicker than floats."""
 
 
 @dataclass(frozen=True)
@@ -48,23 +53,26 @@ class Layout:
         return np.array([by_stratum @ group for group in self.members])
 
     @cached_property
+    def whole_totals(self) -> Whole:
+        return self.totals.astype(np.int32)
+
+    @cached_property
     def strata(self) -> Indices:
-        """Of each person, in as few bytes as will do: small integers sort in O(n)."""
+        """Of each person, in as few bytes as will do."""
         return self.stratum.astype(np.min_scalar_type(self.stratum.max()))[self.cell]
 
-    def groups_of(self, cell: Indices) -> Matrix:
-        """Groups by these cells. Once cells outgrow the cache, each is fetched in one piece."""
-        if len(self.stratum) < _LARGE:
-            return self.members.take(cell, axis=1).astype(float)
-        return self._by_cell.take(cell, axis=0).T.astype(float, order="C")
+    @cached_property
+    def sorted_strata(self) -> Indices:
+        return np.sort(self.strata, kind="stable")
 
     @cached_property
-    def _by_cell(self) -> Mask:
-        return np.ascontiguousarray(self.members.T)
-
-    @cached_property
-    def running_totals(self) -> Matrix:
-        return np.cumsum(self.totals, axis=1)
+    def packed(self) -> NDArray[np.uint8]:
+        """Eight groups to a byte, so that fetching people out of order seldom misses the cache."""
+        packed = np.zeros((-(-len(self.members) // 8), len(self.stratum)), dtype=np.uint8)
+        for bit, value in enumerate(_BITS):
+            groups = self.members[bit::8]
+            packed[: len(groups)] |= groups * value
+        return packed.take(self.cell, axis=1)
 
     def overlaps(self, first: Indices, second: Indices) -> Vector:
         """The number of people in both groups of each set."""
@@ -79,27 +87,45 @@ def paired_sums(U: Matrix, V: Matrix | Mask, first: Indices, second: Indices) ->
     return products[first, second] + products[second, first]
 
 
-def _argsort(scores: Vector) -> Indices:
-    """Exact, and several times quicker than ``np.argsort`` once the scores outgrow the cache.
+def sort_within(labels: Indices, scores: Vector) -> tuple[Indices, Vector]:
+    """``np.lexsort((scores, labels))`` for labels from 0, but quicker, and the sorted scores.
 
-    A plain sort of integers, each a rounded score followed by its position, gives nearly the
-    order. A stable sort, which is quick on nearly sorted input, finishes it.
+    A plain sort of integers, each a label, a rounded score and a position, gives nearly the order.
+    Only runs of equal rounded scores can be left to sort.
     """
-    if len(scores) < _LARGE:
-        return np.argsort(scores)
-    bits = len(scores).bit_length()
-    rounded = (scores - scores.min()) / (np.ptp(scores) or 1) * 2.0 ** (62 - bits)
-    nearly = np.sort(rounded.astype(np.int64) << bits | np.arange(len(scores))) & (2**bits - 1)
-    return nearly[np.argsort(scores[nearly], kind="stable")]
+    low = len(scores).bit_length()
+    middle = min(62 - low - int(labels.max()).bit_length(), 52)
+    if len(scores) < _FEW or middle < 0:
+        order = np.lexsort((scores, labels))
+        return order, scores[order]
+    keys = ((scores - scores.min()) / (np.ptp(scores) or 1) * (2**middle - 1)).astype(np.int64)
+    keys |= labels.astype(np.int64) << middle
+    keys <<= low
+    keys |= np.arange(len(scores))
+    keys.sort()
+    order = keys & (2**low - 1)
+    keys >>= low
+    ordered, same = scores[order], keys[1:] == keys[:-1]
+    if (wrong := same & (ordered[1:] < ordered[:-1])).any():
+        run = np.r_[0, np.cumsum(~same)]
+        places = np.flatnonzero(np.isin(run, run[1:][wrong], kind="table"))
+        right = places[np.lexsort((ordered[places], run[places]))]
+        order[places], ordered[places] = order[right], ordered[right]
+    return order, ordered
 
 
 class _Counts(NamedTuple):
     """Groups by people, for a run of positions in the sorted order."""
 
     span: slice
-    own: Matrix
-    below: Matrix
-    above: Matrix
+    member: Mask
+    below: Whole
+    above: Whole
+    own: Whole | Mask
+
+    def balance(self) -> Whole:
+        """Those strictly below, less those above."""
+        return self.below - self.own - self.above
 
 
 class Sweep:
@@ -109,58 +135,66 @@ class Sweep:
         self, layout: Layout, first: Indices, second: Indices, scale: Vector, scores: Vector
     ) -> None:
         self.layout, self.first, self.second, self.scale = layout, first, second, scale
-        self.order = _argsort(scores)
-        if layout.totals.shape[1] > 1:
-            self.order = self.order[np.argsort(layout.strata[self.order], kind="stable")]
+        self.order, ordered = sort_within(layout.strata, scores)
+        self._packed = layout.packed.take(self.order, axis=1, mode="clip")
         self._kept = list(self._count()) if len(scores) * len(layout.members) <= _KEPT else None
 
-        ordered = scores[self.order]
         steps = np.diff(ordered, append=ordered[-1])  # nobody is above the last of a stratum
         self.values: Vector = scale * sum(
-            paired_sums(c.below * steps[c.span], c.above, first, second) for c in self._counts()
+            paired_sums(c.below * steps[c.span], c.above.astype(float), first, second)
+            for c in self._counts()
         )
 
     def _counts(self) -> Iterable[_Counts]:
         return self._kept or self._count()
 
     def _count(self) -> Iterator[_Counts]:
-        layout = self.layout
+        layout, totals = self.layout, self.layout.whole_totals
         width = max(_CHUNK // len(layout.members), 256)
-        seen = np.zeros(len(layout.members))
+        seen, last = np.zeros(len(totals), dtype=np.int32), layout.sorted_strata[0]
         for start in range(0, len(self.order), width):
             span = slice(start, start + width)
-            people = self.order[span]
-            cell = layout.cell[people]
-            own = layout.groups_of(cell)
+            people, stratum = self.order[span], layout.sorted_strata[span]
+            bits = (self._packed[:, None, span] & _BITS).reshape(-1, len(people))
+            own = member = bits[: len(totals)] != 0
             if layout.counts is not None:
-                own *= layout.counts[people]
-            running = np.cumsum(own, axis=1)
-            stratum = layout.strata[people]
+                own = member * layout.counts[people].astype(np.int32)
+            below = own.astype(np.int32)
+            if stratum[0] == last:
+                below[:, 0] += seen
             if stratum[0] == stratum[-1]:
-                stratum = stratum[:1]
-            above = (layout.running_totals.take(stratum, axis=1) - seen[:, None]) - running
-            seen = seen + running[:, -1]
-            yield _Counts(span, own, layout.totals.take(stratum, axis=1) - above, above)
+                everyone = totals[:, stratum[0], None]
+            else:  # the count starts again with each stratum
+                ends = np.flatnonzero(stratum[1:] != stratum[:-1])
+                below[:, ends + 1] -= totals[:, stratum[ends]]
+                ends = np.append(ends, len(people) - 1)
+                everyone = totals[:, stratum[ends]].repeat(np.diff(ends, prepend=-1), axis=1)
+            np.cumsum(below, axis=1, out=below)
+            seen, last = below[:, -1], stratum[-1]
+            yield _Counts(span, member, below, everyone - below, own)
 
     def slopes(self, rows: Indices) -> Matrix:
         """A person's slope is their partners below less their partners above."""
         A, B = self.first[rows], self.second[rows]
-        slopes = np.empty((len(rows), len(self.order)))
-        for span, own, below, above in self._counts():
-            balance = below - own - above
-            slopes[:, span] = own[A] * balance[B] + own[B] * balance[A]
+        partners = np.empty((len(rows), len(self.order)), dtype=np.int32)
+        for c in self._counts():
+            balance = c.balance()
+            np.add(c.member[A] * balance[B], c.member[B] * balance[A], out=partners[:, c.span])
         position = np.empty_like(self.order)
         position[self.order] = np.arange(len(self.order))
-        return slopes.take(position, axis=1) * self.scale[rows, None]
+        slopes, counts = np.empty(partners.shape), self.layout.counts
+        for slope, own, scale in zip(slopes, partners, self.scale[rows], strict=True):
+            np.multiply(own.take(position, mode="clip"), scale, out=slope)
+        return slopes if counts is None else np.multiply(slopes, counts, out=slopes)
 
     def slope(self, weights: Vector) -> Vector:
         rows = np.flatnonzero(weights)
-        groups, ends = np.unique(np.r_[self.first[rows], self.second[rows]], return_inverse=True)
-        mixing = np.zeros((len(groups), len(groups)))
+        used, ends = np.unique(np.r_[self.first[rows], self.second[rows]], return_inverse=True)
+        mixing = np.zeros((len(used), len(used)))
         np.add.at(mixing, (ends[: len(rows)], ends[len(rows) :]), (weights * self.scale)[rows])
         mixing = mixing + mixing.T
         slope = np.empty(len(self.order))
-        for span, *counts in self._counts():
-            own, below, above = (table[groups] for table in counts)
-            slope[self.order[span]] = np.einsum("gk,gk->k", mixing @ own, below - own - above)
+        for c in self._counts():
+            own, balance = c.own[used].astype(float), c.balance()[used].astype(float)
+            slope[self.order[c.span]] = np.einsum("gk,gk->k", mixing @ own, balance)
         return slope

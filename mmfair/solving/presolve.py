@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.optimize import isotonic_regression
 
 from mmfair.comparisons.labels import refine, representatives
+from mmfair.comparisons.sweep import sort_within
 from mmfair.core.checks import Indices, Vector
 from mmfair.model.constraints import FEASIBILITY, tolerance
 from mmfair.model.hypotheses import Linear
@@ -118,18 +119,30 @@ class Presolve:
         y = self.problem.targets
         if self.cells is None:
             return self.everyone()
-        level = self._levels(bins) if bins else np.unique(y, return_inverse=True)[1]
-        key = self.cells * (level.max() + 1) + level
-        if key.max() <= 4 * len(y):
-            point = (np.cumsum(np.bincount(key) > 0) - 1)[key]
-        else:
-            point = np.unique(key, return_inverse=True)[1]
+        point = self._merge(self.cells, bins)
         counts = np.bincount(point).astype(float)
         if bins and len(counts) > len(y) / (4 if is_kinked(self.problem.loss_function) else 2):
             return self.points(None)
         person = representatives(point)
         drift = np.bincount(point, y - y[person][point]) / counts  # exactly 0 for equal targets
         return self._points(point, person, counts, y[person] + drift)
+
+    def _merge(self, cells: Indices, bins: int | None) -> Indices:
+        """Number the distinct cells and bins, or cells and targets, in order."""
+        level = self._levels(bins) if bins else self.problem.targets
+        if bins and (cells.max() + 1) * (levels := level.max() + 1) <= 4 * len(cells):
+            key = cells * levels + level
+            return (np.cumsum(np.bincount(key) > 0) - 1)[key]
+        order, point = self._order, np.empty(len(cells), dtype=np.intp)
+        point[order] = np.r_[
+            0, np.cumsum((np.diff(cells[order]) != 0) | (np.diff(level[order]) != 0))
+        ]
+        return point
+
+    @cached_property
+    def _order(self) -> Indices:
+        assert self.cells is not None
+        return sort_within(self.cells, self.problem.targets)[0]
 
     def like(self, points: Points) -> Points:
         """The same merging, in this presolve's units."""

@@ -52,7 +52,6 @@ def test_chunks_do_not_change_gaps_or_subgradients(monkeypatch):
     strata, f = rng.integers(3, size=900), rng.random(900)
     monkeypatch.setattr(sweep, "_CHUNK", 1)
     monkeypatch.setattr(sweep, "_KEPT", 0)
-    monkeypatch.setattr(sweep, "_LARGE", 0)
     tangent = mf.Comparisons.from_groups(groups, strata).family.at(f)
     inside = (
         np.outer(groups["a"], groups["b"]) & (strata[:, None] == strata) & ~np.eye(900, dtype=bool)
@@ -64,7 +63,10 @@ def test_chunks_do_not_change_gaps_or_subgradients(monkeypatch):
 
 def test_the_quick_sort_is_exact_where_rounding_merges_scores():
     scores = np.r_[np.random.default_rng(0).normal(size=200_000) * 1e-20, 1, -1]
-    assert np.array_equal(scores[sweep._argsort(scores)], np.sort(scores))
+    for labels in np.zeros(len(scores), dtype=int), np.arange(len(scores)) % 1_000:
+        order, ordered = sweep.sort_within(labels, scores)
+        assert np.array_equal(order, np.lexsort((scores, labels)))
+        assert np.array_equal(ordered, scores[order])
 
 
 def test_chosen_pairs_among_many_groups():
