@@ -10,6 +10,7 @@ from mmfair.core.checks import Indices, Vector
 
 # Small stakes suit many ratings, and stakes near 1 suit a few that agree.
 _STAKES = np.array([0.0004, 0.002, 0.008, 0.025, 0.06, 0.13, 0.25, 0.45, 0.7, 0.95])
+_BETS = np.c_[_STAKES, np.ones(len(_STAKES))]  # times (z, 1), each gives the factor 1 + λ z
 
 
 def hoeffding_lower(x: Vector, w: Vector, alpha: float) -> float:
@@ -35,28 +36,31 @@ def betting_lower(
     if not (w @ x) > 1e-200:
         return 0.0
     # The log wealth is convex in log μ, so Newton's method lands below the root and then climbs.
-    stakes, lost, goal = (
-        _STAKES[:, None] * w,
-        zeros * np.log1p(-_STAKES),
-        np.log(len(_STAKES) / alpha),
-    )
-    kept, won = 1 - stakes, stakes * x
+    bets, goal = _BETS, np.log(len(_STAKES) / alpha)
     top = np.log(w @ x / (w.sum() + zeros))  # the wealth is at most 1 here, by Jensen
     spread = np.sqrt(2 * goal * np.sum((w * (x / np.exp(top) - 1)) ** 2)) / (w.sum() + zeros)
     log_mean = top - min(max(spread, goal / (w.sum() + zeros)), 5)
+    # Logarithms are dear, so factors are multiplied by eights. Draws of no weight fill the last.
+    won, staked = np.zeros((2, -(-len(x) // 8) * 8))
+    won[: len(x)], staked[: len(x)] = w * x, w
+    holdings, lost = np.ones((2, len(won))), zeros * np.log1p(-_STAKES)
     for _ in range(100):
         gains = won * np.exp(-log_mean)
-        factors = kept + gains
-        wealth = np.log(factors).sum(axis=1) + lost
+        np.subtract(gains, staked, out=holdings[0])
+        factors = bets @ holdings
+        eights = factors.reshape(len(bets), 8, -1).prod(axis=1)
+        wealth = np.log(eights).sum(axis=1) + lost
         total = np.logaddexp.reduce(wealth)
-        step = (total - goal) / (np.exp(wealth - total) @ (gains / factors).sum(axis=1))
+        falls = np.reciprocal(factors, out=factors) @ gains * bets[:, 0]
+        step = (total - goal) / (np.exp(wealth - total) @ falls)
         if abs(step) < 1e-6:  # the next step would be below 1e-10
             return float(np.exp(log_mean + step))
         if log_mean <= top - 30 and step < 0:
             break
         log_mean = max(log_mean + step, top - 30)
-        live = wealth > total - 40 if 0 < step < 1e-2 else slice(None)  # the rest no longer count
-        kept, won, lost = kept[live], won[live], lost[live]
+        if step > 0:  # each stake's wealth can only fall from here, so the poorest no longer count
+            live = wealth > goal - 30
+            bets, lost = bets[live], lost[live]
     return 0.0
 
 

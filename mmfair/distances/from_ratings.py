@@ -205,11 +205,11 @@ def samples(draws: Draws, sets: Comparisons) -> Iterator[list[Sample]]:
 
     for row, size in enumerate(family.sizes):
         span = slice(*multiplicity.indptr[row : row + 2])
-        drawn = multiplicity.indices[span]
+        drawn = multiplicity.indices[span].astype(np.intp, copy=False)
         ratio, other, parts = multiplicity.data[span] / probability[drawn], foreign[drawn], []
         if strangers < len(draws):
             known, check = drawn[~other], (ratio[unsure[drawn]] / size, doubted)
-            weights = np.minimum(ratio[~other] * floor[draws.sheet[known], row], 1)
+            weights = np.minimum(ratio[~other] * floor[:, row][draws.sheet[known]], 1)
             parts.append(Sample(draws.values[known], weights, rounds[known], *check))
         if strangers:
             ratio, values = ratio[other], draws.values[drawn[other]]

@@ -18,6 +18,7 @@ from mmfair.solving.separable import bisect, finite_range, is_kinked, original, 
 from mmfair_solvers.oracles import Cut, Domain
 
 _MOST_FOR_LP = 10_000  # people
+_BLOCK = 2_000  # rows, which stay in the processor's cache
 _WIDEST_BOX = 1e3  # a wider one upsets backends, so only the bound uses all of it
 
 
@@ -34,7 +35,9 @@ class CoefficientProgram(ScoreProgram):
         self.spreads = hypothesis.spreads(masses(presolve.problem))
         self.max_coef = hypothesis.box(bounds)
         self.varies = (np.ptp(X, axis=0) > 0) & (self.max_coef > 0)
-        features = (X - self.means) / self.spreads * self.varies
+        self.Z = np.ones((len(X), 1 + X.shape[1]))
+        features = np.subtract(X, self.means, out=self.Z[:, 1:])
+        features *= self.varies / self.spreads
         box = np.where(self.varies, self.max_coef * self.spreads / presolve.unit, 1.0)
         self.points = presolve.everyone(Linear(features, np.minimum(box, _WIDEST_BOX)))
         finite = finite_range(self.points.problem)
@@ -44,16 +47,13 @@ class CoefficientProgram(ScoreProgram):
         # want the scores elsewhere, and get the default room that a coefficient has.
         y, (low, high) = self.problem.targets, self.problem.bounds
         near = self.fair is not None and original(self.loss).least_at_target
-        swing = (
-            float((np.abs(features) @ box).max() + np.abs(y).max())
-            + 1
-            + (not near) * 100 * (high - low)
-        )
-        self.Z, self.true_box = np.c_[np.ones(len(y)), features], np.r_[swing, box]
+        blocks = np.array_split(self.Z, 1 + len(y) // max(_BLOCK, 20 * len(box)))
+        furthest = max((np.abs(block[:, 1:]) @ box).max() for block in blocks)
+        swing = float(furthest + np.abs(y).max()) + 1 + (not near) * 100 * (high - low)
+        self.true_box = np.r_[swing, box]
         self.box = np.minimum(self.true_box, np.r_[_WIDEST_BOX * len(box), 0 * box + _WIDEST_BOX])
         self.reach = max(finite[0], -2 * swing), min(finite[1], 2 * swing)
-        weighted = self.Z * np.sqrt(self.masses)[:, None]
-        _, singular, Vt = np.linalg.svd(_triangle(weighted))
+        _, singular, Vt = np.linalg.svd(_triangle(blocks, self.masses))
         singular = np.maximum(np.pad(singular, (0, len(Vt) - len(singular))), 1e-6)
         self._spanned = singular > 1e-6
         self.R, self.R_inverse = singular[:, None] * Vt, Vt.T / singular
@@ -205,7 +205,7 @@ class CoefficientProgram(ScoreProgram):
             near = prox(self.loss, scores, y, step, self.reach)
             u = (scores - near) / step
             value = self.problem.mean_loss(near) + step * (shares @ u**2) / 2 + pull @ theta
-            return value, (shares * u) @ Z + pull, u
+            return float(value), (shares * u) @ Z + pull, u
 
         for step in (0.1, 0.01):
             self._theta = minimize(
@@ -220,10 +220,11 @@ class CoefficientProgram(ScoreProgram):
         return envelope(self._theta, step)[2]
 
 
-def _triangle(A: Matrix) -> Matrix:
-    """R of the QR factorisation, by blocks of rows that stay in the processor's cache."""
-    blocks = np.array_split(A, 1 + len(A) // max(2_000, 20 * A.shape[1]))
-    stacked = np.vstack([np.linalg.qr(block, mode="r") for block in blocks])
+def _triangle(blocks: list[Matrix], weights: Vector) -> Matrix:
+    """R of the QR factorisation of these blocks of rows, where ``RᵀR`` weighs each row."""
+    roots = np.array_split(np.sqrt(weights)[:, None], len(blocks))
+    weighted = (block * root for block, root in zip(blocks, roots, strict=True))
+    stacked = np.vstack([np.linalg.qr(block, mode="r") for block in weighted])
     return np.asarray(np.linalg.qr(stacked, mode="r"))
 
 
