@@ -8,12 +8,12 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize_scalar
+from scipy.optimize import isotonic_regression, minimize_scalar
 
 from mmfair.comparisons.labels import representatives
-from mmfair.core.checks import Matrix, Vector
+from mmfair.core.checks import Indices, Matrix, Vector
 from mmfair.model.constraints import by_constraint
-from mmfair.model.losses import Log
+from mmfair.model.losses import Absolute, Hinge, Huber, Log, Squared
 from mmfair.model.problem import Problem
 from mmfair.model.side import Moves
 from mmfair.solving.program import ScoreProgram, best_multiple
@@ -28,7 +28,8 @@ from mmfair_solvers.tracker import Tracker
 class FreeProgram(ScoreProgram):
     """``x = scale * scores``, where ``scale²`` is the share of the people at each coordinate."""
 
-    def __init__(self, problem: Problem, links: Links) -> None:
+    def __init__(self, problem: Problem, links: Links, cell: Indices | None = None) -> None:
+        """``cell`` labels runs of interchangeable points, whose targets rise along each run."""
         super().__init__(problem)
         y, self.links = problem.targets, links
         self.coordinate, self.tied = np.arange(len(y)), bool(links.ties.max() >= 0)
@@ -39,6 +40,14 @@ class FreeProgram(ScoreProgram):
         self.blocks = links.blocks[representatives(self.coordinate)]
         self.ordered = self.fair is not None
         self.plain = not self.tied and bool(problem.shares.all())  # one person's loss a coordinate
+
+        # Two interchangeable people whose scores are in the opposite order to their targets can
+        # both be given the mean. No gap widens, and no built-in loss rises.
+        self._runs = None
+        built_in = type(original(self.loss)) in (Squared, Absolute, Hinge, Log, Huber)
+        if cell is not None and built_in and self.ordered and not self.tied:
+            runs = np.r_[0, np.cumsum(np.diff(cell) != 0)]
+            self._runs = runs if 2 * runs[-1] < len(runs) else None
 
         # Clipping to the targets' range narrows every gap, shortens every move and lowers the loss.
         clips = all(isinstance(own, OfFairness | OfMoves) for own in self.known)
@@ -111,6 +120,19 @@ class FreeProgram(ScoreProgram):
 
     def project(self, x: Vector) -> Vector:
         return np.clip(x, *self.box)
+
+    def in_order(self, x: Vector) -> tuple[Vector, Vector]:
+        if self._runs is None:
+            return super().in_order(x)
+        scores = x / self.scale
+        apart = 2 * np.ptp(scores) * self._runs  # so that one regression never pools two runs
+        fit = isotonic_regression(scores + apart, weights=self.masses)
+        ordered = fit.x - apart
+        # Built from a force of 0 or more between neighbours, the normal is valid despite rounding.
+        force = np.maximum(np.cumsum(self.masses * (scores - ordered)), 0)
+        force[fit.blocks[1:] - 1] = 0
+        force[:-1] *= self._runs[1:] == self._runs[:-1]
+        return ordered * self.scale, np.diff(force, prepend=0) / self.scale
 
     def least(self, slope: Vector) -> float:
         return float(slope @ np.where(slope > 0, *self.box))

@@ -74,6 +74,9 @@ class ScoreProgram(ABC):
         """The kind of cutting planes that suits this hypothesis."""
         return level_method(self, tracker)
 
+    def in_order(self, x: Vector) -> tuple[Vector, Vector]:
+        return x, np.zeros(len(x))
+
     def conflict(self, cut: Cut) -> Vector:
         """The prices of a cut that no point of the domain meets."""
         return cut.prices

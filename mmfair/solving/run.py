@@ -160,7 +160,7 @@ class _Run:
         best, loss, chosen = None, np.inf, self.method
         while True:
             self.method = chosen  # a solver that took over may not suit finer points
-            program = FreeProgram(points.problem, points.links)
+            program = FreeProgram(points.problem, points.links, points.cell)
             if torn := program.torn():
                 raise judge.infeasible(problem, *torn, points.row_units)
             result = self._solve(program, points, tol * (0.99 if points.exact else 0.6))

@@ -13,7 +13,7 @@ from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 from scipy.optimize import brentq, nnls
 
 from mmfair_solvers.conic import solve_conic
-from mmfair_solvers.oracles import Cut, Domain, Indices, Linearization, Slopes, Vector
+from mmfair_solvers.oracles import Cut, Domain, Indices, Linearization, Matrix, Slopes, Vector
 
 _RIDGE = 1e-11  # cuts can be linearly dependent
 _GRADIENT_STEPS = 60
@@ -24,7 +24,9 @@ _FACE = -1  # the row of a cut that is a face of the domain
 
 
 def row_lengths(slopes: Slopes) -> Vector:
-    return np.sqrt((slopes * slopes).sum(axis=1))
+    if sparse.issparse(slopes):
+        return np.sqrt((slopes * slopes).sum(axis=1))
+    return np.sqrt(np.einsum("ij,ij->i", slopes, slopes))
 
 
 class CutPool:
@@ -36,7 +38,8 @@ class CutPool:
         """How many to add in a round, and how many that have no weight to keep."""
         self.A: Slopes = self._no_rows()
         self.b, self.lengths, self.weights = np.zeros(0), np.zeros(0), np.zeros(0)
-        self.rows = np.zeros(0, dtype=np.intp)
+        self.rows, self.ages = np.zeros(0, dtype=np.intp), np.zeros(0, dtype=np.intp)
+        self._push = np.zeros(domain.dimension)
         if domain.faces is not None:
             self.add(*domain.faces, np.full(len(domain.faces[1]), _FACE))
 
@@ -52,10 +55,16 @@ class CutPool:
 
     def add(self, slopes: Slopes, offsets: Vector, rows: Indices) -> None:
         """Replace the cuts that the last projection did not use with these."""
-        lengths, idle = row_lengths(slopes), (self.weights == 0) & (self.rows != _FACE)
+        lengths = row_lengths(slopes)
         lengths[lengths == 0] = 1
-        kept = np.flatnonzero(~idle | (np.cumsum(idle) > idle.sum() - self.idle_cuts))
-        self._replace_rows(kept, slopes * (1 / lengths)[:, None])
+        idle = np.flatnonzero((self.weights == 0) & (self.rows != _FACE))
+        dropped = idle[np.argsort(self.ages[idle])[self.idle_cuts :]]
+        # The last cuts fill the holes, so that the rest need not move.
+        count = len(self.b) - len(dropped)
+        kept = np.arange(count)
+        kept[dropped[dropped < count]] = np.setdiff1d(np.arange(count, len(self.b)), dropped, True)
+        self._replace_rows(kept, slopes, 1 / lengths[:, None])
+        self.ages = np.r_[self.ages[kept] + len(rows), np.arange(len(rows))[::-1]]
         self.b = np.r_[self.b[kept], offsets / lengths]
         self.lengths = np.r_[self.lengths[kept], lengths]
         self.weights = np.r_[self.weights[kept], np.zeros(len(rows))]
@@ -64,15 +73,17 @@ class CutPool:
     def project(self, x: Vector, margins: Vector | None = None) -> Vector:
         """The nearest point to ``x`` that meets the cuts, each constraint's ``margins`` lower."""
         b = self.b if margins is None else self.b - np.r_[margins, 0][self.rows] / self.lengths
-        violated = (self.A @ self._clip(x) > b).any()
-        self.weights = self._dual(x, b) if violated else np.zeros(len(b))
-        return self._clip(x - self.weights @ self.A)
+        excess = self.A @ self._clip(x) - b
+        self.weights = self._dual(x, b, excess) if (excess > 0).any() else np.zeros(len(b))
+        self._push = self.weights @ self.A
+        return self._clip(x - self._push)
 
     def combined(self) -> Cut:
         """The sum of the constraints' cuts, weighted as in the last projection."""
         weights = self.weights * (self.rows != _FACE)
         prices = np.bincount(self.rows + 1, weights / self.lengths, self.constraints + 1)[1:]
-        return Cut(weights @ self.A, float(weights @ self.b), prices.astype(float))
+        slope = self._push if self.domain.faces is None else weights @ self.A
+        return Cut(slope, float(weights @ self.b), prices.astype(float))
 
     def _clip(self, x: Vector) -> Vector:
         return x if self.domain.box is None else np.clip(x, *self.domain.box)
@@ -80,10 +91,10 @@ class CutPool:
     def _no_rows(self) -> Slopes:
         return sparse.csr_array((0, self.domain.dimension))
 
-    def _replace_rows(self, kept: Indices, new: Slopes) -> None:
-        self.A = sparse.vstack([self.A[kept], sparse.csr_array(new)], "csr")
+    def _replace_rows(self, kept: Indices, new: Slopes, factors: Matrix) -> None:
+        self.A = sparse.vstack([self.A[kept], sparse.csr_array(new * factors)], "csr")
 
-    def _dual(self, x: Vector, b: Vector) -> Vector:
+    def _dual(self, x: Vector, b: Vector, excess: Vector) -> Vector:
         """Accelerated projected gradient steps, from the last weights."""
         A, AT = self.A, self.A.T
         probe = np.random.default_rng(0).standard_normal(len(b))
@@ -106,7 +117,7 @@ class ConicCutPool(CutPool):
         super().__init__(domain, constraints)
         self.idle_cuts = constraints
 
-    def _dual(self, x: Vector, b: Vector) -> Vector:
+    def _dual(self, x: Vector, b: Vector, excess: Vector) -> Vector:
         """By an interior-point method. Cuts that conflict give way, at a price."""
         assert self.domain.box is not None
         size = len(x) ** 0.5  # so that the coordinates are of order 1
@@ -127,6 +138,7 @@ class DenseCutPool(CutPool):
 
     def __init__(self, domain: Domain, constraints: int) -> None:
         self.gram, self.free = np.zeros((0, 0)), np.ones(domain.dimension, dtype=bool)
+        self._store = np.zeros((0, domain.dimension))  # ``A``, and room for it to grow
         super().__init__(domain, constraints)
         self.new_cuts = int(np.clip(_NEW_ENTRIES // domain.dimension, 4, _NEW_CUTS))
         self.idle_cuts = 0 if domain.faces is None else 2 * domain.dimension + 50
@@ -134,19 +146,27 @@ class DenseCutPool(CutPool):
     def _no_rows(self) -> Slopes:
         return np.zeros((0, self.domain.dimension))
 
-    def _replace_rows(self, kept: Indices, new: Slopes) -> None:
-        A, old = np.empty((len(kept) + new.shape[0], self.A.shape[1])), len(kept)
-        self.A.take(kept, axis=0, out=A[:old], mode="clip")
-        A[old:] = new.toarray() if sparse.issparse(new) else new
-        gram = np.empty((len(A), len(A)))
-        gram[:old, :old] = self.gram[np.ix_(kept, kept)]
+    def _replace_rows(self, kept: Indices, new: Slopes, factors: Matrix) -> None:
+        old, count = len(kept), len(kept) + new.shape[0]
+        moved = np.flatnonzero(kept != np.arange(old))
+        for row in moved:
+            self._store[row] = self._store[kept[row]]
+        if count > len(self._store):
+            store, self._store = self._store, np.empty((2 * count, self.domain.dimension))
+            self._store[:old] = store[:old]
+        A = self._store[:count]
+        np.multiply(new.toarray() if sparse.issparse(new) else new, factors, out=A[old:])
+        gram = np.empty((count, count))
+        gram[:old, :old] = self.gram[:old, :old]
+        gram[moved, :old] = self.gram[np.ix_(kept[moved], kept)]
+        gram[:old, moved] = gram[moved, :old].T
         gram[old:] = (A[old:] if self.free.all() else A[old:] * self.free) @ A.T
         gram[:, old:] = gram[old:].T.copy()
         self.A, self.gram = A, gram
 
-    def _dual(self, x: Vector, b: Vector) -> Vector:
+    def _dual(self, x: Vector, b: Vector, excess: Vector) -> Vector:
         if self.domain.box is None:
-            return _least_squares(self.gram, self.A @ x - b, self.weights)
+            return _least_squares(self.gram, excess, self.weights)
         w = self.weights if self.weights.max() < 1e6 else 0 * self.weights  # else they were a ray
         unclipped = x - w @ self.A
         for _ in range(_NEWTON_STEPS):
@@ -183,11 +203,13 @@ def _least_squares(gram: Slopes, excess: Vector, last: Vector) -> Vector:
 
     Guess which weights are positive, starting from the last ones. That is usually quick.
     """
-    Q = gram + _RIDGE * np.eye(len(excess))
+    Q = gram.copy()
+    Q.flat[:: len(Q) + 1] += _RIDGE
     positive = (last > 0) | (Q @ last < excess)
     for _ in range(10):
         w = np.zeros(len(excess))
-        factor = cho_factor(Q[positive][:, positive], check_finite=False)
+        block = Q[positive].compress(positive, axis=1).T  # LAPACK takes this order without a copy
+        factor = cho_factor(block, lower=True, overwrite_a=True, check_finite=False)
         w[positive] = cho_solve(factor, excess[positive], check_finite=False)
         wrong = np.where(positive, w < 0, Q @ w < excess - 1e-13)
         if not wrong.any():

@@ -22,7 +22,8 @@ def cutting_planes(program: SeparableProgram, tracker: Tracker) -> Result:
     """Add a cut for each of the most violated constraints, solve over the cuts, and repeat.
 
     For a quadratic objective, solving over the cuts is one projection. Any other objective takes
-    a few steps of ADMM, which alternates its proximal step with the same projection.
+    a few steps of ADMM, which alternates its proximal step with the same projection. Any order that
+    an optimum is known to keep is imposed by Dykstra's method, so no cuts are spent on learning it.
 
     Iterates zigzag around a solution with many ties. So after the first rounds, cuts are taken
     part of the way out from the best feasible point: Ben-Ameur and Neto's *in-out* separation.
@@ -31,16 +32,15 @@ def cutting_planes(program: SeparableProgram, tracker: Tracker) -> Result:
     x = probe = target = program.start
     step = 1.0 if program.quadratic else 0.3 * tracker.reach / tracker.steepness
     here, polish_at = program.linearize(x), 10
+    normal = np.zeros_like(x)
 
     for k in tracker.steps("Cutting planes"):
         pool.cut_off(here, probe, program.room)
-        if program.quadratic:
-            x = pool.project(target)
-        else:
-            for _ in range(_ADMM_STEPS):
+        for _ in range(1 if program.quadratic else _ADMM_STEPS):
+            if not program.quadratic:
                 multiplier = target - x
                 target = program.prox(x - multiplier, step) + multiplier
-                x = pool.project(target)
+            x, normal = program.in_order(pool.project(target - normal) + normal)
         probe = x
         if program.ordered and program.quadratic and k > _PLAIN_ROUNDS and (here.excess > 0).any():
             assert tracker.x is not None
@@ -48,24 +48,26 @@ def cutting_planes(program: SeparableProgram, tracker: Tracker) -> Result:
         here = program.linearize(probe)
 
         cut = pool.combined()
+        cut = cut._replace(slope=cut.slope + normal)
         if program.quadratic or k <= _MEMORY:
             proof = cut.scaled(1 / step)
         else:  # ADMM's multipliers swing about, and their recent average proves more
             proof = proof.scaled(1 - _MEMORY / k).plus(cut.scaled(_MEMORY / k / step))
-        tracker.certify(proof)
+        if program.quadratic or k <= _PLAIN_ROUNDS or k % 3 == 0:  # else a bound is a dear search
+            tracker.certify(proof)
         tracker.offer(probe)
         if k >= polish_at and not tracker.proven:
             polish_at = k + 5 + k // 3
             if program.ordered:
                 gap = tracker.gap
-                tracker.offer(polish(program, x, target, cut.prices))
+                tracker.offer(polish(program, x, target, cut.prices, tracker.stop.tol))
                 if program.quadratic and tracker.gap > 0.9 * gap:  # the order has not settled
                     polish_at = 2 * k
             elif 2 * program.objective(x) < tracker.loss + tracker.lower_bound:
                 step_near(program, tracker, deepcopy(pool), x, rounds=10 + k // 5)
         if not program.quadratic and k % 5 == 0:
             factor = _rebalance(tracker, program.objective(x))
-            step, target = factor * step, x + factor * (target - x)
+            step, target, normal = factor * step, x + factor * (target - x), factor * normal
         tracker.record()
     return tracker.result()
 

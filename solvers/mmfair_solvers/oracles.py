@@ -91,6 +91,13 @@ class Program(Protocol):
     def project(self, x: Vector) -> Vector:
         """The nearest point of the domain."""
 
+    def in_order(self, x: Vector) -> tuple[Vector, Vector]:
+        """The nearest point that keeps an order which some optimum is known to keep, and a normal.
+
+        The normal is ``x`` less that point. That optimum has ``normal @ z <= 0``, so the normal may
+        be added to the slope of a cut that is to prove a bound.
+        """
+
     def linearize(self, x: Vector) -> Linearization: ...
 
     def least(self, slope: Vector) -> float:

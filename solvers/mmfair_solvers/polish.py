@@ -11,11 +11,14 @@ _MOST_ENTRIES = 20_000_000  # in the matrix of frozen constraints
 _MANY_ROWS = 150  # with more dense ones, a polish costs as much as a hundred rounds
 
 
-def polish(program: SeparableProgram, x: Vector, target: Vector, prices: Vector) -> Vector:
+def polish(
+    program: SeparableProgram, x: Vector, target: Vector, prices: Vector, tol: float = 0.0
+) -> Vector:
     """The nearest feasible point to ``target`` among those in the same order as ``x``.
 
     On that cone every constraint is linear, ``A z <= b``. For given prices λ the best ``z`` is the
-    isotonic regression of ``target - Aᵀλ``, and L-BFGS-B maximises over λ, from ``prices``.
+    isotonic regression of ``target - Aᵀλ``, and L-BFGS-B maximises over λ, from ``prices``. It
+    stops once what is left over would cost a small part of the relative gap ``tol`` to restore.
     """
     scale = program.scale
     levels = x / scale
@@ -35,18 +38,21 @@ def polish(program: SeparableProgram, x: Vector, target: Vector, prices: Vector)
     # L-BFGS-B sees prices times these lengths, and a dual of order 1.
     unit = np.linalg.norm(x - target) or 1.0
     lengths = np.maximum(row_lengths(A), 1e-12) / unit
+    nearest_limit = np.min(program.limits[rows] / lengths) / unit
+    accuracy = max(tol / 10 * nearest_limit / max(unit, np.linalg.norm(x)), 1e-9)
+    # From here on, coordinates are in the frozen order.
+    A = A[:, order] if sparse.issparse(A) else A.take(order, axis=1)
+    target, scale, masses = target[order], scale[order], scale[order] ** 2
 
     def best_response(prices: Vector) -> Vector:
-        levels = ((target - prices @ A) / scale)[order]
+        levels = (target - prices @ A) / scale
         apart = 2 * np.ptp(levels) * block  # so that one regression never pools two blocks
-        z = np.empty_like(x)
-        z[order] = isotonic_regression(levels + apart, weights=scale[order] ** 2).x - apart
-        return z * scale
+        return (isotonic_regression(levels + apart, weights=masses).x - apart) * scale
 
     def negative_dual(weights: Vector) -> tuple[float, Vector]:
         z = best_response(weights / lengths)
-        gradient = (A @ z - b) / lengths / unit**2
-        return -float(np.sum((z - target) ** 2) / (2 * unit**2) + weights @ gradient), -gradient
+        move, gradient = z - target, (A @ z - b) / lengths / unit**2
+        return -float(move @ move / (2 * unit**2) + weights @ gradient), -gradient
 
     fit = minimize(
         negative_dual,
@@ -54,6 +60,7 @@ def polish(program: SeparableProgram, x: Vector, target: Vector, prices: Vector)
         jac=True,
         method="L-BFGS-B",
         bounds=Bounds(0, np.inf),
-        options={"maxiter": 200, "maxcor": 30, "ftol": 0, "gtol": 1e-9},
+        options={"maxiter": 200, "maxcor": 30, "ftol": 0, "gtol": accuracy},
     )
-    return best_response(fit.x / lengths)
+    x[order] = best_response(fit.x / lengths)
+    return x
