@@ -20,6 +20,7 @@ _GRADIENT_STEPS = 60
 _NEWTON_STEPS = 30
 _NEW_CUTS = 40  # dense ones, in a round
 _NEW_ENTRIES = 10_000_000  # in those cuts
+_RECENT = 80  # cuts
 _FACE = -1  # the row of a cut that is a face of the domain
 
 
@@ -196,6 +197,40 @@ class DenseCutPool(CutPool):
         if (first := rise(0)) <= 0 or rise(1) >= -0.1 * first:
             return float(first > 0)
         return float(brentq(rise, 0, 1, xtol=1e-300, rtol=1e-3, maxiter=200, disp=False))
+
+
+class RecentCuts:
+    """The last few cuts, each of a mixture of constraints. Row 0 sums up the older ones."""
+
+    def __init__(self, dimension: int, constraints: int) -> None:
+        size = int(np.clip(_NEW_ENTRIES // (dimension + constraints), 2, _RECENT))
+        self.A, self.b = np.zeros((size, dimension)), np.zeros(size)
+        self.prices, self.gram = np.zeros((size, constraints)), np.zeros((size, size))
+        self.weights, self.added = np.zeros(size), 0
+
+    def add(self, cut: Cut) -> None:
+        row = 1 + self.added % (len(self.b) - 1)
+        if self.weights[row] > 0:  # it lives on in the sum
+            self._set(0, self._combined())
+        self._set(row, cut)
+        self.added += 1
+
+    def project(self, x: Vector) -> Cut:
+        """A weighted sum of the cuts, such that ``x - slope`` is the nearest point to meet all."""
+        used = min(1 + self.added, len(self.b))
+        excess = self.A[:used] @ x - self.b[:used]
+        self.weights[:used] = _least_squares(self.gram[:used, :used], excess, self.weights[:used])
+        return self._combined()
+
+    def _combined(self) -> Cut:
+        w = self.weights[: 1 + self.added]
+        return Cut(w @ self.A[: len(w)], float(w @ self.b[: len(w)]), w @ self.prices[: len(w)])
+
+    def _set(self, row: int, cut: Cut) -> None:
+        cut = cut.scaled(1 / (float(np.linalg.norm(cut.slope)) or np.inf))
+        self.A[row], self.b[row], self.prices[row] = cut
+        used = self.A[: 2 + self.added]
+        self.gram[row, : len(used)] = self.gram[: len(used), row] = used @ cut.slope
 
 
 def _least_squares(gram: Slopes, excess: Vector, last: Vector) -> Vector:

@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mmfair_solvers.cuts import RecentCuts
 from mmfair_solvers.interior import find_interior, step_near
 from mmfair_solvers.oracles import Cut, FirstOrderOracle, Printed, Program, Result, Vector
 from mmfair_solvers.tracker import Tracker
 
 _ROUNDING = 1e-14
+_FOCUS = 6  # tangents weigh as this power of their violations, so that the worst lead
 
 
 class Step(NamedTuple):
@@ -98,9 +100,10 @@ class _Averages:
 def switching(program: Program, tracker: Tracker) -> Result:
     """The tuned method, which stops on a proven gap.
 
-    Constraint steps are Polyak's, onto the sum of the violated tangents. Objective steps decay as
-    1/k for a quadratic objective and as 1/√k otherwise, and so does the violation that is let
-    pass. Later iterates weigh more in the averages.
+    Each step adds up the violated tangents into one cut, and ends by projecting onto the recent
+    cuts: Polyak's step with a memory, without which tight limits leave few steps for the objective.
+    Objective steps decay as 1/k for a quadratic objective and as 1/√k otherwise, and so does the
+    violation that is let pass. Later iterates weigh more in the averages.
     """
     pool = find_interior(program, tracker)
     if tracker.x is None:
@@ -111,9 +114,10 @@ def switching(program: Program, tracker: Tracker) -> Result:
     steepest = np.inf if program.quadratic else tracker.steepness
     room = np.where(program.room > 0, program.room, program.needs_interior * reach / 10)
     overshoot = np.max(program.linearize(x).excess / (room + _ROUNDING))
-    slack = np.clip(overshoot, 0.1 * program.needs_interior, 1) * room / 4
+    slack = np.clip(overshoot, 0.1 * program.needs_interior, 100) * room
     sums, feasible_steps, due = _Averages(program), 1, 10
     x = x if program.quadratic else tracker.x
+    recent = RecentCuts(len(x), len(room))
 
     for k in tracker.steps("Switching"):
         if program.quadratic:
@@ -122,20 +126,20 @@ def switching(program: Program, tracker: Tracker) -> Result:
             size, decay = reach / (2 * squares**0.5), feasible_steps**-0.5
         weight = float(feasible_steps) ** 2
         here = program.linearize(x)
-        if (here.excess > decay * slack + _ROUNDING).any():
-            violations = np.maximum(here.excess, 0)
-            cut = here.cut(violations)
-            polyak = (violations @ violations) / (cut.slope @ cut.slope or np.inf)
-            sums.cut = sums.cut.plus(cut.scaled(polyak * weight / size))
-            x = program.project(x - polyak * cut.slope)
-        else:
+        if (worst := here.excess.max()) > _ROUNDING:
+            recent.add(here.cut((np.maximum(here.excess, 0) / worst) ** _FOCUS))
+        if passes := (here.excess <= decay * slack + _ROUNDING).all():
             sums.x, sums.weight = sums.x + weight * x, sums.weight + weight
-            gradient = program.subgradient(x)
             # A loss such as the log is as steep as one likes near its ends.
-            gradient = np.clip(gradient, -3 * steepest, 3 * steepest)
-            x = program.project(x - size * gradient)
-            reach = max(reach, float(np.linalg.norm(x - first)))
+            gradient = np.clip(program.subgradient(x), -3 * steepest, 3 * steepest)
+            x = x - size * gradient
             squares, feasible_steps = squares + float(gradient @ gradient), feasible_steps + 1
+        cut = recent.project(x)
+        x, normal = program.in_order(x - cut.slope)
+        sums.cut = sums.cut.plus(cut._replace(slope=cut.slope + normal).scaled(weight / size))
+        x = program.project(x)
+        if passes:
+            reach = max(reach, float(np.linalg.norm(x - first)))
         if k >= due:
             due = k + 10 + k // 10
             sums.review(tracker, x)

@@ -8,8 +8,8 @@ import pytest
 import mmfair as mf
 from mmfair.solving.free_program import FreeProgram
 from mmfair.solving.presolve import Presolve
-from mmfair_solvers.cuts import ConicCutPool, CutPool, DenseCutPool
-from mmfair_solvers.oracles import Domain
+from mmfair_solvers.cuts import ConicCutPool, CutPool, DenseCutPool, RecentCuts
+from mmfair_solvers.oracles import Cut, Domain
 from mmfair_solvers.polish import polish
 from mmfair_solvers.switching import algorithm_3_1
 from tests import brute
@@ -48,6 +48,54 @@ def test_projection_onto_cuts_agrees_with_cvxpy(kind, cuts, box):
     )
     assert projected == pytest.approx(z.value, abs=1e-4)
     assert pool.combined().prices == pytest.approx(inside.dual_value, abs=1e-3)
+
+
+def test_a_pool_that_drops_cuts_projects_as_a_fresh_one_does():
+    rng = np.random.default_rng(0)
+    A, b, x = rng.normal(size=(120, 30)), rng.random(120), 3 * rng.normal(size=30)
+    pool = DenseCutPool(Domain(30), 120)
+    for rows in np.split(np.arange(120), 12):
+        pool.add(A[rows], b[rows], rows)
+        fresh = DenseCutPool(Domain(30), 120)
+        fresh.add(A[pool.rows], b[pool.rows], pool.rows)
+        assert pool.project(x) == pytest.approx(fresh.project(x), abs=1e-8)
+    assert len(pool.rows) < 60
+
+
+def test_recent_cuts_stay_sums_of_the_cuts_that_were_given():
+    rng = np.random.default_rng(0)
+    A, b, recent = rng.normal(size=(300, 20)), rng.random(300), RecentCuts(20, 300)
+    for row, prices in enumerate(np.eye(300)):
+        recent.add(Cut(A[row], b[row], prices))
+        cut = recent.project(x := 3 * rng.normal(size=20))
+        assert cut.prices.min() >= 0
+        assert A[row] @ (x - cut.slope) <= b[row] + 1e-6
+        assert cut.slope == pytest.approx(cut.prices @ A)
+        assert cut.offset == pytest.approx(cut.prices @ b)
+
+
+def test_the_order_within_cells_is_imposed_with_a_valid_normal():
+    first = np.arange(6) < 3
+    sets = mf.Comparisons.from_groups({"a": first, "b": ~first})
+    fair = mf.Multifair(sets, mf.Distances.known([0.1] * 3), 0)
+    points = Presolve(mf.Problem([0.1, 0.2, 0.3, 0.1, 0.2, 0.3], [fair])).points(None)
+    program = FreeProgram(points.problem, points.links, points.cell)
+    x, normal = program.in_order(program.scale * [1, 5, 3, 2, 1, 0])
+    assert x / program.scale == pytest.approx([1, 4, 4, 1, 1, 1])
+    assert normal / program.scale == pytest.approx([0, 1, -1, 1, 0, -1])
+
+
+@pytest.mark.parametrize("loss", ["squared", "absolute", "log"])
+@pytest.mark.parametrize(("solver", "tol"), [("cutting-plane", 1e-4), ("switching", 1e-2)])
+def test_bounds_that_use_the_order_stay_below_the_optimum(solver, tol, loss):
+    rng = np.random.default_rng(0)
+    y, groups = rng.uniform(0.1, 0.9, 40).round(2), {name: rng.random(40) < 0.5 for name in "ab"}
+    sets, limits = mf.Comparisons.from_groups(groups), [0.02, 0.1, 0.05]
+    problem = mf.Problem(y, [mf.Multifair(sets, mf.Distances.known(limits), 0)], loss)
+    found = mf.solve(problem, solver, tol)
+    best = brute.Case(problem, brute.list_pairs(groups), limits).optimum()
+    assert found.status == "optimal"
+    assert found.lower_bound <= best * (1 + 1e-6)
 
 
 def test_the_polish_finds_the_optimum_from_its_order_alone():
