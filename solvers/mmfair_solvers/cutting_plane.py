@@ -32,7 +32,7 @@ def cutting_planes(program: SeparableProgram, tracker: Tracker) -> Result:
     x = probe = target = program.start
     step = 1.0 if program.quadratic else 0.3 * tracker.reach / tracker.steepness
     here, polish_at = program.linearize(x), 10
-    normal = np.zeros_like(x)
+    normal, drift, momentum = np.zeros_like(x), np.zeros_like(x), 0
 
     for k in tracker.steps("Cutting planes"):
         pool.cut_off(here, probe, program.room)
@@ -40,7 +40,11 @@ def cutting_planes(program: SeparableProgram, tracker: Tracker) -> Result:
             if not program.quadratic:
                 multiplier = target - x
                 target = program.prox(x - multiplier, step) + multiplier
-            x, normal = program.in_order(pool.project(target - normal) + normal)
+            last, ahead = normal, normal + momentum / (momentum + 3) * drift
+            x, normal = program.in_order(pool.project(target - ahead) + ahead)
+        if program.quadratic:  # Dykstra's method creeps where the cuts nearly imply the order
+            drift = normal - last
+            momentum = 0 if (ahead - normal) @ drift > 0 else momentum + 1
         probe = x
         if program.ordered and program.quadratic and k > _PLAIN_ROUNDS and (here.excess > 0).any():
             assert tracker.x is not None
