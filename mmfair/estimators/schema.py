@@ -274,6 +274,10 @@ def validate(kind: str, state: object, among: tuple[type[Part], ...] = _MODELS) 
     schema = next((part for part in among if part.__name__ == kind), None)
     if schema is None:
         raise ValueError(f"{kind!r} is no kind that is saved")
-    if isinstance(checked := msgspec.convert(state, schema), Problem):
+    try:
+        checked = msgspec.convert(state, schema)
+    except msgspec.ValidationError as error:
+        raise ValueError(error) from None
+    if isinstance(checked, Problem):
         for term in checked.constraints:
             validate(*term, _TERMS)

@@ -79,11 +79,11 @@ class TripletMetric(FittedMetric):
 
     Attributes
     ----------
-    components_ : array of shape (rank_, p)
+    components_ : array of shape ``(rank_, p)``
         Aᵀ, in the features' own units, with the most important direction first.
     history_ : DataFrame
         The ``loss`` and the size of the ``gradient`` at each iteration. Row 0 is the start.
-    path_ : array of shape (n_iter_ + 1, rank_, p)
+    path_ : array of shape ``(n_iter_ + 1, rank_, p)``
         The components at each iteration.
     rank_losses_ : Series
         The held-out loss of each rank tried. Empty if no rank was chosen that way.

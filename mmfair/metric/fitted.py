@@ -29,7 +29,7 @@ class FittedMetric(Learned, TransformerMixin, BaseEstimator):
     raters_: pd.DataFrame | None
 
     def transform(self, X: ArrayLike) -> Matrix:
-        """X A, of shape (n, rank_), in which the metric is the Euclidean distance.
+        """X A, of shape ``(n, rank_)``, in which the metric is the Euclidean distance.
 
         If the fit had named columns, a DataFrame's columns are taken by name.
         """

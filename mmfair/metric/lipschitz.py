@@ -55,7 +55,7 @@ def empirical_lipschitz(
     pairs: ArrayLike | None = None,
     worst: int = 10,
 ) -> Lipschitz:
-    """The largest |fᵢ − fⱼ| / d(i, j): the least L for which the scores are individually fair.
+    """The largest ``|fᵢ − fⱼ| / d(i, j)``: the least L for which the scores are L-Lipschitz.
 
     Two people at distance 0 make it infinite, unless their scores are equal.
 
@@ -109,7 +109,7 @@ def transfer_bound(
 ) -> Vector:
     """How far apart scores can be under one metric, if they are fair under a nearby one.
 
-    If ‖K̂ − K‖₂ ≤ ε and the scores are L-Lipschitz for K̂, then
+    If ‖K̂ − K‖₂ ≤ ε and the scores are L-Lipschitz for K̂, then::
 
         |f(x) − f(x′)| ≤ L · d_K(x, x′) + L · √ε · ‖x − x′‖.
 
@@ -148,7 +148,7 @@ def fit_lipschitz(
 ) -> float:
     """The L that puts a metric on the scale of a few ratings.
 
-    Triplets say who is closer, but not how far apart two scores may be. This solves
+    Triplets say who is closer, but not how far apart two scores may be. This solves::
 
         Σ min(max_distance, L · d(i, j)) = Σ rating(i, j)
 

@@ -71,11 +71,16 @@ def plot_convergence(
     return ax
 
 
-def _legend(ax: Axes, lines: list[Line2D], names: list[str], **place: Any) -> None:
+def _legend(ax: Axes, lines: list[Line2D], names: list[str]) -> None:
     """Labels are set afterwards, because a legend drops those that start with an underscore."""
     labels = [canvas.fit(name, 40) for name in names]
     legend = ax.legend(
-        lines, ["solver"] * len(lines), frameon=False, fontsize=canvas.FONT_SIZE, **place
+        lines,
+        ["solver"] * len(lines),
+        frameon=False,
+        fontsize=canvas.FONT_SIZE,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
     )
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, **canvas.plain_text(labels))
@@ -105,7 +110,7 @@ def plot_profile(runs: Benchmark, *, ax: Axes | None = None) -> Axes:
             "linestyle": ["-", "--", "-.", ":"][k % 4],
         }
         lines += ax.plot(steps, shares, drawstyle="steps-post", **style)
-    _legend(ax, lines, list(best_first), loc="upper left", bbox_to_anchor=(1, 1))
+    _legend(ax, lines, list(best_first))
     ax.set(xscale="log", xlim=(1, end), ylim=(-0.02, 1.02))
     ax.set(xlabel="time, as a multiple of the fastest solver's", ylabel="share of problems solved")
     ax.grid(color=canvas.GREY, linewidth=0.5)
