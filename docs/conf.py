@@ -5,6 +5,8 @@ import shutil
 from importlib.metadata import version as installed
 from pathlib import Path
 
+from docutils import nodes
+
 project, release = "mmfair", installed("mmfair")
 extensions = ["myst_nb", "numpydoc", "sphinx.ext.autodoc", "sphinxcontrib.katex"]
 root_doc = "README"
@@ -52,6 +54,11 @@ def add_contents(app, name, source):
         source[0] += toctree([*lessons, *(f"solutions/{page}" for *_, page in rows)])
 
 
+def describe_figures(app, doctree):
+    for image in doctree.findall(nodes.image):
+        image.setdefault("alt", "The figure that the code above draws")
+
+
 def add_index(app, error):
     if error is None and app.builder.name == "html":
         shutil.copy(Path(app.outdir, "README.html"), Path(app.outdir, "index.html"))
@@ -59,4 +66,5 @@ def add_index(app, error):
 
 def setup(app):
     app.connect("source-read", add_contents)
+    app.connect("doctree-read", describe_figures)
     app.connect("build-finished", add_index)

@@ -55,7 +55,7 @@ class Instance:
 
     Examples
     --------
-    >>> case = steakhouse(8)
+    >>> case = mf.datasets.steakhouse(8)
     >>> len(case.people), len(case.sets), len(case.pairs)
     (8, 10, 28)
     """
@@ -106,7 +106,8 @@ def simulate_ratings(
 
     Examples
     --------
-    >>> simulate_ratings(lambda i, j: abs(i - j) / 10, 2, n=2, random_state=0)["distance"].tolist()
+    >>> rated = mf.datasets.simulate_ratings(lambda i, j: abs(i - j) / 10, 2, n=2, random_state=0)
+    >>> rated["distance"].tolist()
     [0.1, 0.1]
     """
     rng = np.random.default_rng(random_state)
@@ -135,7 +136,7 @@ def steakhouse(n: int = 200) -> Instance:
 
     Examples
     --------
-    >>> case = steakhouse()
+    >>> case = mf.datasets.steakhouse()
     >>> pd.Series(case.targets).groupby(case.people["group"]).mean().tolist()
     [0.25, 0.25]
     """
@@ -163,7 +164,7 @@ def utility_separation(n: int = 200, *, random_state: Seed = 0) -> Instance:
 
     Examples
     --------
-    >>> case = utility_separation()
+    >>> case = mf.datasets.utility_separation()
     >>> bool(np.abs(case.sets.mean_gaps(case.targets) - case.distances.estimate).max() < 0.05)
     True
     """
@@ -186,7 +187,7 @@ def parity_instance(bits: int = 4, *, random_state: Seed = 0) -> Instance:
 
     Examples
     --------
-    >>> sorted(parity_instance(bits=2).distances.estimate.tolist())
+    >>> sorted(mf.datasets.parity_instance(bits=2).distances.estimate.tolist())
     [0.0, 0.5, 0.5]
     """
     as_number(as_count(bits, "bits"), "bits", 2, 10)

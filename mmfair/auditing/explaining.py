@@ -76,9 +76,8 @@ def explain(result: Solution | Audit, person: int) -> Explanation:
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> solution = mf.solve(mf.Problem([0.2, 0.8], [mf.MetricFair([(0, 1)], [0.2])]))
-    >>> explain(solution, 0).moves.round(3).to_dict()
+    >>> mf.explain(solution, 0).moves.round(3).to_dict()
     {'0 ~ 1': 0.2}
     """
     review = Review(result)

@@ -53,7 +53,7 @@ def impact(
 
     Examples
     --------
-    >>> table = impact([0.4, 0.7, 0.8], [0.6, 0.7, 0.8], ["f", "f", "m"], threshold=0.5)
+    >>> table = mf.impact([0.4, 0.7, 0.8], [0.6, 0.7, 0.8], ["f", "f", "m"], threshold=0.5)
     >>> table.loc["f", ["approved_before", "approved_after", "gained"]].tolist()
     [0.5, 1.0, 1.0]
     """

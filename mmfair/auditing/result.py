@@ -35,7 +35,6 @@ class Audit:
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> result = mf.audit([0.1, 0.9], [mf.MetricFair([(0, 1)], [0.3])])
     >>> result.verdict, result.passed
     ('fail', False)
@@ -99,10 +98,9 @@ class Audit:
 
         Examples
         --------
-        >>> import mmfair as mf
         >>> sets = mf.Comparisons.from_groups({"a": [1, 0], "b": [0, 1]})
         >>> fair = mf.Multifair(sets, mf.Distances.known([0, 0.25, 0]), tau=0.05)
-        >>> audit([0.5, 0.6], [fair]).blind_spots()["fails_from"].round(3).to_dict()
+        >>> mf.audit([0.5, 0.6], [fair]).blind_spots()["fails_from"].round(3).to_dict()
         {'a': 0.2, 'b': 0.4}
         """
         names = (
@@ -135,8 +133,7 @@ class Audit:
 
         Examples
         --------
-        >>> import mmfair as mf
-        >>> found = audit([0.1, 0.5, 0.6], [mf.MetricFair([(0, 1), (1, 2)], [0.1, 0.2])])
+        >>> found = mf.audit([0.1, 0.5, 0.6], [mf.MetricFair([(0, 1), (1, 2)], [0.1, 0.2])])
         >>> found.worst_people(1)[["counterparts", "lean", "allowed"]].reset_index()
            person counterparts  lean  allowed
         0       0          [1]  -0.4      0.1
@@ -160,10 +157,9 @@ class Audit:
 
         Examples
         --------
-        >>> import mmfair as mf
         >>> sets = mf.Comparisons.from_pairs({"pair": [(0, 1)]}, n=2)
         >>> apart = mf.Distances.from_metric(sets, [[1.0]], [[0], [2]], lipschitz=0.1)
-        >>> found = audit([0.2, 0.7], [mf.Multifair(sets, apart, tau=0.1)])
+        >>> found = mf.audit([0.2, 0.7], [mf.Multifair(sets, apart, tau=0.1)])
         >>> found.break_even()["pass_from"].round(3).to_dict()
         {'tau': 0.3, 'lipschitz': 0.2}
         """
@@ -278,10 +274,9 @@ def audit(
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> sets = mf.Comparisons.from_pairs({"alike": [(0, 1)], "unlike": [(1, 2)]}, n=3)
     >>> fair = mf.Multifair(sets, mf.Distances.known([0.1, 0.6]), tau=0.05)
-    >>> audit([0.1, 0.4, 0.9], [fair]).to_frame()[["gap", "limit", "verdict"]]
+    >>> mf.audit([0.1, 0.4, 0.9], [fair]).to_frame()[["gap", "limit", "verdict"]]
             gap  limit verdict
     set
     alike   0.3   0.15    fail

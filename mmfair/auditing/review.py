@@ -144,10 +144,9 @@ def harms(
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> sets = mf.Comparisons.from_groups({"a": [1, 0], "b": [0, 1]})
     >>> fair = mf.Multifair(sets, mf.Distances.known([0, 0, 0]), tau=0.1)
-    >>> harms(mf.solve(mf.Problem([0.3, 0.8], [fair])))[0].kind
+    >>> mf.harms(mf.solve(mf.Problem([0.3, 0.8], [fair])))[0].kind
     'levelled_down'
     """
     if not isinstance(solution, Solution):

@@ -36,8 +36,7 @@ def _meanings(fair: mf.Multifair) -> dict[str, str]:
     bound = f"a {100 * fair.distances.confidence:g}% lower bound"
     return {
         "gap": _GAP,
-        "distance": "how far apart the panel would let a pair's scores be",
-        "limit": f"the widest gap that passes: {bound} on mean distance, plus tau ({fair.tau:g})",
+        "limit": f"the widest gap that passes: {bound} on the distance, plus tau ({fair.tau:g})",
     }
 
 

@@ -48,7 +48,7 @@ class Counterparts:
     Examples
     --------
     >>> people = pd.DataFrame({"sex": list("ffmm"), "debt": [1.0, 9.0, 8.0, 2.0]})
-    >>> sets = Counterparts(["sex"], similar_on=["debt"], k=1).bind(people)
+    >>> sets = mf.Counterparts(["sex"], similar_on=["debt"], k=1).bind(people)
     >>> sets.pairs("sex=f ~ counterparts").tolist()
     [[0, 3], [1, 2]]
     """

@@ -40,7 +40,7 @@ class Neighbours:
     Examples
     --------
     >>> people = pd.DataFrame({"income": [1.0, 2.0, 10.0, 11.0], "sex": ["f", "m", "f", "f"]})
-    >>> sets = Neighbours([[1.0]], ["sex"], columns=["income"], k=1).bind(people)
+    >>> sets = mf.Neighbours([[1.0]], ["sex"], columns=["income"], k=1).bind(people)
     >>> dict(zip(sets.names, sets.sizes.tolist()))
     {'near: sex=f ~ sex=f': 2.0, 'near: sex=f ~ sex=m': 2.0, 'near: sex=m ~ sex=m': 0.0}
     """

@@ -53,7 +53,7 @@ class Comparisons:
 
     Examples
     --------
-    >>> sets = Comparisons.from_groups({"young": [1, 1, 0], "old": [0, 0, 1]})
+    >>> sets = mf.Comparisons.from_groups({"young": [1, 1, 0], "old": [0, 0, 1]})
     >>> sets.names
     ['young ~ young', 'young ~ old', 'old ~ old']
     >>> sets.mean_gaps([0.1, 0.3, 0.8]).round(2)
@@ -148,8 +148,8 @@ class Comparisons:
         Examples
         --------
         >>> age = np.array([30, 32, 60])
-        >>> sets = Comparisons.from_predicate({"peers": lambda i, j: abs(age[i] - age[j]) < 5}, 3)
-        >>> sets.sizes
+        >>> peers = {"peers": lambda i, j: abs(age[i] - age[j]) < 5}
+        >>> mf.Comparisons.from_predicate(peers, 3).sizes
         array([2.])
         """
         check_mapping(predicates, "predicates", "function")
@@ -201,7 +201,7 @@ class Comparisons:
 
         Examples
         --------
-        >>> Comparisons.from_groups({"a": [1, 0, 0], "b": [0, 1, 1]}).pairs("a ~ b").tolist()
+        >>> mf.Comparisons.from_groups({"a": [1, 0, 0], "b": [0, 1, 1]}).pairs("a ~ b").tolist()
         [[0, 1], [0, 2]]
         """
         if name not in self.labels:

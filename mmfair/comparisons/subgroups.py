@@ -50,7 +50,7 @@ class Subgroups:
     Examples
     --------
     >>> people = pd.DataFrame({"sex": ["f", "m", "f"]})
-    >>> Subgroups(["sex"]).bind(people).names
+    >>> mf.Subgroups(["sex"]).bind(people).names
     ['sex=f ~ sex=f', 'sex=f ~ sex=m', 'sex=m ~ sex=m']
     """
 

@@ -48,6 +48,8 @@ def encode(labels: ArrayLike, name: str) -> tuple[Indices, list[str]]:
 
 def as_names(given: Sequence[str] | None) -> tuple[str, ...]:
     """Column names without repeats. One name need not be in a list."""
+    if not isinstance(given, Iterable | None):
+        raise TypeError(f"Columns must be given as a list of names, not as {type(given).__name__}.")
     return tuple(
         dict.fromkeys(() if given is None else [given] if isinstance(given, str) else given)
     )

@@ -46,10 +46,9 @@ class InputError(Explained, ValueError):
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> try:
     ...     mf.Problem([0.5, 1.5], [mf.MetricFair([(0, 1)], [0.2])])
-    ... except InputError as error:
+    ... except mf.InputError as error:
     ...     print(error.argument, error.row)
     targets 1
     """
@@ -60,11 +59,10 @@ class UnsupportedProblem(InputError):
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> problem = mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.2])])
     >>> try:
     ...     mf.solve(problem, "switching", variant="stochastic")
-    ... except UnsupportedProblem as error:
+    ... except mf.UnsupportedProblem as error:
     ...     print(error)
     The stochastic variant needs a Linear hypothesis. Use variant="paper" or "tuned".
     """
@@ -83,11 +81,10 @@ class Infeasible(InputError):
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> terms = [mf.MetricFair([(0, 1)], [0.2]), mf.MoveLimit(down=0.1, up=0.1)]
     >>> try:
     ...     mf.solve(mf.Problem([0.0, 1.0], terms))
-    ... except Infeasible as proof:
+    ... except mf.Infeasible as proof:
     ...     print(proof.excess > 0, "largest move up" in proof.prices)
     True True
     """
@@ -104,12 +101,11 @@ class SolveError(Explained, RuntimeError):
 
     Examples
     --------
-    >>> import cvxpy as cp, mmfair as mf
     >>> f = cp.Variable(2)
     >>> unbounded = cp.Problem(cp.Minimize(cp.sum(f)))
     >>> try:
     ...     mf.solve_cvxpy(unbounded, f, [mf.MetricFair([(0, 1)], [0.2])])
-    ... except SolveError:
+    ... except mf.SolveError:
     ...     print("no scores")
     no scores
     """
@@ -124,9 +120,9 @@ class NotOptimalWarning(Caution):
 
     Examples
     --------
-    >>> import warnings, mmfair as mf
+    >>> import warnings
     >>> problem = next(iter(mf.datasets.instances(sizes=[20]).values()))
-    >>> with warnings.catch_warnings(action="ignore", category=NotOptimalWarning):
+    >>> with warnings.catch_warnings(action="ignore", category=mf.NotOptimalWarning):
     ...     mf.solve(problem, "switching", max_iter=1).status
     'iteration_limit'
     """
@@ -137,10 +133,10 @@ class FewRatingsWarning(Caution):
 
     Examples
     --------
-    >>> import warnings, pandas as pd, mmfair as mf
+    >>> import warnings
     >>> sets = mf.Comparisons.from_groups({"all": [True, True]})
     >>> one = pd.DataFrame({"left": [0], "right": [1], "distance": [0.5]})
-    >>> with warnings.catch_warnings(action="ignore", category=FewRatingsWarning):
+    >>> with warnings.catch_warnings(action="ignore", category=mf.FewRatingsWarning):
     ...     mf.Distances.from_ratings(sets, one).scarce
     array([ True])
     """

@@ -49,7 +49,7 @@ class Distances:
 
     Examples
     --------
-    >>> Distances.known({"alike": 0.1, "unlike": 0.6}).to_frame()["upper"].to_dict()
+    >>> mf.Distances.known({"alike": 0.1, "unlike": 0.6}).to_frame()["upper"].to_dict()
     {'alike': 0.1, 'unlike': 0.6}
     """
 
@@ -84,7 +84,7 @@ class Distances:
 
         Examples
         --------
-        >>> Distances.known([0.1, 0.3]).lower
+        >>> mf.Distances.known([0.1, 0.3]).lower
         array([0.1, 0.3])
         """
         given = pd.Series(values) if isinstance(values, Mapping) else values
@@ -121,9 +121,9 @@ class Distances:
 
         Examples
         --------
-        >>> sets = Comparisons.from_groups({"all": [True, True]})
+        >>> sets = mf.Comparisons.from_groups({"all": [True, True]})
         >>> ratings = pd.DataFrame({"left": 0, "right": 1, "distance": [0.2, 0.4] * 100})
-        >>> Distances.from_ratings(sets, ratings).lower.round(2)
+        >>> mf.Distances.from_ratings(sets, ratings).lower.round(2)
         array([0.28])
         """
         check_sets(sets)
@@ -162,8 +162,8 @@ class Distances:
 
         Examples
         --------
-        >>> sets = Comparisons.from_pairs({"pair": [(0, 1)]}, n=2)
-        >>> Distances.from_metric(sets, np.diag([4, 1]), [[0, 0], [0.1, 0]], lipschitz=1).lower
+        >>> sets = mf.Comparisons.from_pairs({"pair": [(0, 1)]}, n=2)
+        >>> mf.Distances.from_metric(sets, np.diag([4, 1]), [[0, 0], [0.1, 0]], lipschitz=1).lower
         array([0.2])
         """
         check_sets(sets)

@@ -54,7 +54,7 @@ class Ratings:
     Examples
     --------
     >>> people = pd.DataFrame({"sex": ["f", "m"]}, index=["ann", "bo"])
-    >>> Ratings(pd.DataFrame({"left": ["ann"], "right": ["bo"], "distance": [0.2]}), people)
+    >>> mf.Ratings(pd.DataFrame({"left": ["ann"], "right": ["bo"], "distance": [0.2]}), people)
     Ratings(max_distance=None, confidence=0.95, method='betting')
     """
 
@@ -128,7 +128,7 @@ class Metric:
 
     Examples
     --------
-    >>> Metric(np.eye(2), columns=["income", "debt"], lipschitz=0.1)
+    >>> mf.Metric(np.eye(2), columns=["income", "debt"], lipschitz=0.1)
     Metric(columns=('income', 'debt'), lipschitz=0.1, confidence=0.95)
     """
 

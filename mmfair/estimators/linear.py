@@ -181,10 +181,9 @@ class MultifairRegressor(RegressorMixin, _MultifairLinear):
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> X = pd.DataFrame({"sex": ["f", "m"], "debt": [0.0, 1.0]})
     >>> similarity = mf.Metric([[1.0]], columns=["debt"], lipschitz=0.1)
-    >>> model = MultifairRegressor(mf.Subgroups(["sex"]), similarity, tau=0.05).fit(X, [0, 1])
+    >>> model = mf.MultifairRegressor(mf.Subgroups(["sex"]), similarity, tau=0.05).fit(X, [0, 1])
     >>> model.predict(X).round(3)
     array([0.425, 0.575])
     """
@@ -215,10 +214,9 @@ class MultifairClassifier(ClassifierMixin, _MultifairLinear):
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> X = pd.DataFrame({"sex": ["f", "m"], "debt": [0.0, 1.0]})
     >>> similarity = mf.Metric([[1.0]], columns=["debt"], lipschitz=0.1)
-    >>> model = MultifairClassifier(mf.Subgroups(["sex"]), similarity, tau=0.05)
+    >>> model = mf.MultifairClassifier(mf.Subgroups(["sex"]), similarity, tau=0.05)
     >>> model.fit(X, ["no", "yes"]).predict_proba(X).round(3)
     array([[0.575, 0.425],
            [0.425, 0.575]])

@@ -91,10 +91,9 @@ class MultifairRepair(Estimator):
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> people = pd.DataFrame({"sex": ["f", "m"], "debt": [0.0, 1.0], "score": [0.0, 1.0]})
     >>> similarity = mf.Metric([[1.0]], columns=["debt"], lipschitz=0.1)
-    >>> repair = MultifairRepair(mf.Subgroups(["sex"]), similarity, tau=0.05).fit(people)
+    >>> repair = mf.MultifairRepair(mf.Subgroups(["sex"]), similarity, tau=0.05).fit(people)
     >>> repair.predict(pd.DataFrame({"sex": ["f", "m"], "score": [0.1, 1.0]})).round(3)
     array([0.525, 0.575])
     """

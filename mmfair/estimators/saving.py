@@ -41,11 +41,11 @@ def save(model: Saved | Problem, path: str | PathLike[str]) -> None:
 
     Examples
     --------
-    >>> import tempfile, mmfair as mf
+    >>> import tempfile
     >>> metric = mf.TripletMetric(rank=1).fit([[0.0], [1.0], [5.0]], [(0, 1, 2), (2, 1, 0)])
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     save(metric, f"{folder}/metric.json")
-    ...     load(f"{folder}/metric.json").rank_
+    ...     mf.save(metric, f"{folder}/metric.json")
+    ...     mf.load(f"{folder}/metric.json").rank_
     1
     """
     kinds = {**_KINDS, "Problem": Problem}
@@ -67,10 +67,10 @@ def load(path: str | PathLike[str]) -> Any:
 
     Examples
     --------
-    >>> import tempfile, mmfair as mf
+    >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     save(mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.2])]), f"{folder}/p.json")
-    ...     load(f"{folder}/p.json").targets
+    ...     mf.save(mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.2])]), f"{folder}/p.json")
+    ...     mf.load(f"{folder}/p.json").targets
     array([0., 1.])
     """
     try:

@@ -105,10 +105,9 @@ class TripletMetric(FittedMetric):
 
     Examples
     --------
-    >>> from mmfair.metric import simulate_features, simulate_triplets
-    >>> X = simulate_features(100, 3, random_state=0)
-    >>> triplets = simulate_triplets(np.diag([1.0, 0, 0]), X, 5000, random_state=0)
-    >>> metric = TripletMetric(rank=1).fit(X, triplets)
+    >>> X = mf.datasets.simulate_features(100, 3, random_state=0)
+    >>> triplets = mf.datasets.simulate_triplets(np.diag([1.0, 0, 0]), X, 5000, random_state=0)
+    >>> metric = mf.TripletMetric(rank=1).fit(X, triplets)
     >>> metric.get_mahalanobis_matrix().diagonal().round(1)
     array([1., 0., 0.])
     """

@@ -26,7 +26,7 @@ def to_infairness(metric: Learned | ArrayLike) -> Any:
     --------
     >>> import pytest
     >>> torch = pytest.importorskip("torch")
-    >>> distance = to_infairness([[4.0]])
+    >>> distance = mf.to_infairness([[4.0]])
     >>> distance(torch.zeros(1, 1), torch.ones(1, 1)).item()
     4.0
     """

@@ -76,7 +76,7 @@ def empirical_lipschitz(
 
     Examples
     --------
-    >>> empirical_lipschitz([0.0, 0.1, 0.9], [[1.0]], [[0], [1], [3]], worst=2).worst
+    >>> mf.empirical_lipschitz([0.0, 0.1, 0.9], [[1.0]], [[0], [1], [3]], worst=2).worst
        left  right  gap  distance  ratio
     0     1      2  0.8       2.0    0.4
     1     0      2  0.9       3.0    0.3
@@ -133,7 +133,7 @@ def transfer_bound(
 
     Examples
     --------
-    >>> transfer_bound(np.diag([1.0, 0]), [[0, 0], [3, 4]], [(0, 1)], lipschitz=0.1, error=0.04)
+    >>> mf.transfer_bound(np.diag([1.0, 0]), [[0, 0], [3, 4]], [(0, 1)], lipschitz=0.1, error=0.04)
     array([0.4])
     """
     space = as_space(metric, X)
@@ -168,7 +168,7 @@ def fit_lipschitz(
     Examples
     --------
     >>> ratings = pd.DataFrame({"left": [0, 0], "right": [1, 2], "distance": [0.25, 0.75]})
-    >>> fit_lipschitz([[1.0]], [[0], [1], [3]], ratings)
+    >>> mf.fit_lipschitz([[1.0]], [[0], [1], [3]], ratings)
     0.25
     """
     ratings = as_table(ratings)
@@ -207,7 +207,7 @@ def lipschitz_interval(
     Examples
     --------
     >>> ratings = pd.DataFrame({"left": 0, "right": [1, 2, 3], "distance": [0.1, 0.3, 0.2]})
-    >>> np.round(lipschitz_interval([[1.0]], [[0], [1], [2], [3]], ratings), 2)
+    >>> np.round(mf.lipschitz_interval([[1.0]], [[0], [1], [2], [3]], ratings), 2)
     array([0.02, 0.1 , 0.53])
     """
     ratings = as_table(ratings)

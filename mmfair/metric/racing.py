@@ -57,7 +57,7 @@ def compare_starts(
     Examples
     --------
     >>> answers = [(0, 1, 2), (2, 1, 0), (1, 2, 0)]
-    >>> table = compare_starts([[0], [1], [3]], answers, starts=["psd"], refinements=["lbfgs"])
+    >>> table = mf.compare_starts([[0], [1], [3]], answers, starts=["psd"], refinements=["lbfgs"])
     >>> table["status"].item(), table["gap"].item() < 1e-5
     ('converged', True)
     """

@@ -47,7 +47,8 @@ def simulate_features(
 
     Examples
     --------
-    >>> simulate_features(2, 4, family="bernoulli", levels=(0, 1), random_state=0).sum(axis=1)
+    >>> X = mf.datasets.simulate_features(2, 4, family="bernoulli", levels=(0, 1), random_state=0)
+    >>> X.sum(axis=1)
     array([2., 2.])
     """
     n, p = as_count(n, "n"), as_count(p, "p")
@@ -70,7 +71,7 @@ def simulate_metric(p: int, rank: int, *, random_state: Seed = None) -> Matrix:
 
     Examples
     --------
-    >>> int(np.linalg.matrix_rank(simulate_metric(5, 2, random_state=0)))
+    >>> int(np.linalg.matrix_rank(mf.datasets.simulate_metric(5, 2, random_state=0)))
     2
     """
     p, rank = as_count(p, "p"), as_count(rank, "rank")
@@ -102,7 +103,7 @@ def simulate_triplets(
 
     Examples
     --------
-    >>> simulate_triplets([[1.0]], [[0], [9], [1]], [(0, 1, 2)], random_state=0)
+    >>> mf.datasets.simulate_triplets([[1.0]], [[0], [9], [1]], [(0, 1, 2)], random_state=0)
     array([[0, 2, 1]])
     """
     space = as_space(metric, X)

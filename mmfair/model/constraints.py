@@ -38,7 +38,7 @@ class Constraint(ABC):
 
     Examples
     --------
-    >>> class Spread(Constraint):
+    >>> class Spread(mf.Constraint):
     ...     names, limits = ["highest less lowest"], np.array([0.5])
     ...
     ...     def expression(self, f):
@@ -50,7 +50,6 @@ class Constraint(ABC):
     ...     def subgradient(self, f, weights):
     ...         person = np.arange(len(f))
     ...         return weights[0] * (1.0 * (person == f.argmax()) - (person == f.argmin()))
-    >>> import mmfair as mf
     >>> mf.solve(mf.Problem([0.0, 0.5, 1.0], [Spread()])).scores.round(3)
     array([0.25, 0.5 , 0.75])
     """

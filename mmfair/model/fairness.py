@@ -79,8 +79,8 @@ class Multifair(Fairness):
 
     Examples
     --------
-    >>> sets = Comparisons.from_pairs({"twins": [(0, 1)]}, n=2)
-    >>> Multifair(sets, Distances.known([0.1]), tau=0.05).limits
+    >>> sets = mf.Comparisons.from_pairs({"twins": [(0, 1)]}, n=2)
+    >>> mf.Multifair(sets, mf.Distances.known([0.1]), tau=0.05).limits
     array([0.15])
     """
 
@@ -192,7 +192,7 @@ class MetricFair(OnPairs):
 
     Examples
     --------
-    >>> MetricFair([(0, 1), (1, 2)], [0.1, 0.3]).names
+    >>> mf.MetricFair([(0, 1), (1, 2)], [0.1, 0.3]).names
     ['0 ~ 1', '1 ~ 2']
     """
 
@@ -216,7 +216,7 @@ class StrongMultifair(OnPairs):
 
     Examples
     --------
-    >>> StrongMultifair([(0, 1), (1, 2)], [0.1, 0.3], epsilon=0.01).limits
+    >>> mf.StrongMultifair([(0, 1), (1, 2)], [0.1, 0.3], epsilon=0.01).limits
     array([0.01])
     """
 

@@ -45,7 +45,7 @@ class Linear:
 
     Examples
     --------
-    >>> Linear([[1.0], [2.0]], max_coef=5.0).X.shape
+    >>> mf.Linear([[1.0], [2.0]], max_coef=5.0).X.shape
     (2, 1)
     """
 

@@ -38,7 +38,7 @@ class Loss(ABC):
 
     Examples
     --------
-    >>> class Quartic(Loss):
+    >>> class Quartic(mf.Loss):
     ...     def expression(self, f, y):
     ...         return cp.power(f - y, 4)
     ...
@@ -176,7 +176,7 @@ class Huber(Loss):
 
     Examples
     --------
-    >>> Huber(0.1).value(np.array([0.1, 0.5]), np.zeros(2))
+    >>> mf.Huber(0.1).value(np.array([0.1, 0.5]), np.zeros(2))
     array([0.005, 0.045])
     """
 

@@ -82,7 +82,6 @@ class Problem:
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> problem = mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.25])])
     >>> problem.evaluate([0.0, 0.5])
     Evaluation(loss=0.0625, violation=0.25)
@@ -142,7 +141,6 @@ class Problem:
 
         Examples
         --------
-        >>> import mmfair as mf
         >>> oracle = mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.25])]).oracle()
         >>> oracle.excess([0.0, 0.5]), oracle.subgradient([0.0, 0.5], [2.0])
         (array([0.25]), array([-2.,  2.]))
@@ -165,7 +163,6 @@ class Problem:
 
         Examples
         --------
-        >>> import cvxpy as cp, mmfair as mf
         >>> model = mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.25])]).to_cvxpy()
         >>> mine = cp.Problem(model.problem.objective, [*model.constraints, model.scores >= 0.5])
         >>> _ = mine.solve(solver="CLARABEL")

@@ -60,8 +60,7 @@ class LinearConstraint(Term):
 
     Examples
     --------
-    >>> import mmfair as mf
-    >>> budget = LinearConstraint([1, 1], upper=1.0, names=["total"])
+    >>> budget = mf.LinearConstraint([1, 1], upper=1.0, names=["total"])
     >>> mf.solve(mf.Problem([0.6, 0.8], [budget])).scores.round(3)
     array([0.4, 0.6])
     """
@@ -200,9 +199,8 @@ class MoveLimit(_OfMoves):
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> fair = mf.MetricFair([(0, 1)], [0.1])
-    >>> mf.solve(mf.Problem([0.3, 0.8], [fair, MoveLimit(down=0)])).scores.round(3)
+    >>> mf.solve(mf.Problem([0.3, 0.8], [fair, mf.MoveLimit(down=0)])).scores.round(3)
     array([0.7, 0.8])
     """
 
@@ -260,8 +258,7 @@ class KeepMeans(_OfMoves):
 
     Examples
     --------
-    >>> import mmfair as mf
-    >>> terms = [mf.MetricFair([(0, 1)], [0.2]), KeepMeans({"a": [1, 0, 1], "b": [0, 1, 0]})]
+    >>> terms = [mf.MetricFair([(0, 1)], [0.2]), mf.KeepMeans({"a": [1, 0, 1], "b": [0, 1, 0]})]
     >>> mf.solve(mf.Problem([0.2, 0.8, 0.6], terms)).scores.round(3)
     array([0.6, 0.8, 0.2])
     """

@@ -71,8 +71,8 @@ def plan_ratings(
 
     Examples
     --------
-    >>> sets = Comparisons.from_groups({"all": [True] * 5})
-    >>> plan_ratings(sets, budget=2, random_state=0)["probability"].tolist()
+    >>> sets = mf.Comparisons.from_groups({"all": [True] * 5})
+    >>> mf.plan_ratings(sets, budget=2, random_state=0)["probability"].tolist()
     [0.1, 0.1]
     """
     _check_has_pairs(sets)
@@ -164,7 +164,7 @@ def rating_budget(
 
     Examples
     --------
-    >>> rating_budget(Comparisons.from_groups({"all": [True] * 5}), tau=0.1)
+    >>> mf.rating_budget(mf.Comparisons.from_groups({"all": [True] * 5}), tau=0.1)
     RatingBudget(uniform=738, planned=None)
     """
     _check_has_pairs(sets)

@@ -54,7 +54,7 @@ def plan_triplets(
 
     Examples
     --------
-    >>> plan_triplets(None, np.eye(5), budget=3, random_state=0).columns.tolist()
+    >>> mf.plan_triplets(None, np.eye(5), budget=3, random_state=0).columns.tolist()
     ['anchor', 'left', 'right', 'chosen']
     """
     budget, rng = as_budget(budget), np.random.default_rng(random_state)

@@ -44,9 +44,8 @@ def plot_convergence(
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> problem = mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.2])])
-    >>> ax = plot_convergence(mf.solve(problem, solver="cutting-plane"))
+    >>> ax = mf.report.plot_convergence(mf.solve(problem, solver="cutting-plane"))
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['cutting-plane']
     """
@@ -91,9 +90,8 @@ def plot_profile(runs: Benchmark, *, ax: Axes | None = None) -> Axes:
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> suite = mf.datasets.instances(sizes=[10], losses=["squared"], kinds=["products"])
-    >>> ax = plot_profile(mf.benchmark(suite, solvers=["cutting-plane"]))
+    >>> ax = mf.report.plot_profile(mf.benchmark(suite, solvers=["cutting-plane"]))
     >>> float(ax.lines[0].get_ydata()[-1])
     1.0
     """
@@ -130,10 +128,10 @@ def plot_tradeoff(curve: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> sets = mf.Comparisons.from_pairs({"pair": [(0, 1)]}, n=2)
     >>> fair = mf.Multifair(sets, mf.Distances.known([0.2]), tau=0.1)
-    >>> ax = plot_tradeoff(mf.tradeoff_curve(mf.Problem([0.0, 1.0], [fair]), [0, 0.4, 0.8]))
+    >>> curve = mf.tradeoff_curve(mf.Problem([0.0, 1.0], [fair]), [0, 0.4, 0.8])
+    >>> ax = mf.report.plot_tradeoff(curve)
     >>> ax.lines[0].get_ydata().round(3).tolist()
     [0.08, 0.02, 0.0]
     """

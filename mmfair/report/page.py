@@ -48,8 +48,7 @@ def render_report(
 
     Examples
     --------
-    >>> import mmfair as mf
-    >>> page = render_report(mf.audit([0.1, 0.9], [mf.MetricFair([(0, 1)], [0.3])]))
+    >>> page = mf.report.render_report(mf.audit([0.1, 0.9], [mf.MetricFair([(0, 1)], [0.3])]))
     >>> "The scores fail on 1 of 1 comparison set." in page
     True
     """
@@ -144,10 +143,10 @@ def write_report(
 
     Examples
     --------
-    >>> import tempfile, mmfair as mf
+    >>> import tempfile
     >>> solution = mf.solve(mf.Problem([0.1, 0.9], [mf.MetricFair([(0, 1)], [0.3])]))
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     write_report(f"{folder}/report.html", solution, notes=["The people are made up."])
+    ...     mf.report.write_report(f"{folder}/report.html", solution, notes=["It is made up."])
     """
     page = render_report(
         result,

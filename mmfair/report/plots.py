@@ -34,8 +34,8 @@ def plot_gaps(result: Audit | Solution, *, ax: Axes | None = None, count: int = 
 
     Examples
     --------
-    >>> import mmfair as mf
-    >>> ax = plot_gaps(mf.audit([0.1, 0.2, 0.9], [mf.MetricFair([(0, 1), (1, 2)], [0.3, 0.3])]))
+    >>> result = mf.audit([0.1, 0.2, 0.9], [mf.MetricFair([(0, 1), (1, 2)], [0.3, 0.3])])
+    >>> ax = mf.report.plot_gaps(result)
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['1 ~ 2', '0 ~ 1']
     """
@@ -89,8 +89,8 @@ def plot_prices(solution: Solution, *, ax: Axes | None = None, count: int = ROWS
 
     Examples
     --------
-    >>> import mmfair as mf
-    >>> ax = plot_prices(mf.solve(mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.2])])))
+    >>> solution = mf.solve(mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.2])]))
+    >>> ax = mf.report.plot_prices(solution)
     >>> print(f"{ax.patches[0].get_width():.2f}")
     0.20
     """
@@ -121,10 +121,9 @@ def plot_moves(solution: Solution, *, ax: Axes | None = None, count: int = ROWS)
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> sets = mf.Comparisons.from_groups({"a": [1, 0, 0], "b": [0, 1, 1]}, pairs=[("a", "b")])
     >>> fair = mf.Multifair(sets, mf.Distances.known([0.1]), tau=0.05)
-    >>> ax = plot_moves(mf.solve(mf.Problem([0.9, 0.2, 0.3], [fair])))
+    >>> ax = mf.report.plot_moves(mf.solve(mf.Problem([0.9, 0.2, 0.3], [fair])))
     >>> [label.get_text() for label in ax.get_yticklabels()]
     ['Everyone', 'a', 'b']
     """

@@ -191,10 +191,9 @@ def search_audit(
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> people = pd.DataFrame({"town": ["north", "south"] * 50, "debt": 0.0})
     >>> scores = np.where(people["town"] == "north", 0.7, 0.3)
-    >>> search_audit(scores, people, mf.Metric([[1.0]], ["debt"]), tau=0.05).sets.names
+    >>> mf.search_audit(scores, people, mf.Metric([[1.0]], ["debt"]), tau=0.05).sets.names
     ['town=north ~ town=south']
     """
     people = as_table(people)

@@ -91,10 +91,9 @@ def search_repair(
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> people = pd.DataFrame({"town": ["north", "south"] * 50, "debt": 0.0})
     >>> scores = np.where(people["town"] == "north", 0.7, 0.3)
-    >>> repair = search_repair(scores, people, mf.Metric([[1.0]], ["debt"]), tau=0.05)
+    >>> repair = mf.search_repair(scores, people, mf.Metric([[1.0]], ["debt"]), tau=0.05)
     >>> repair.scores[:2].round(3), repair.status
     (array([0.525, 0.475]), 'none found')
     """

@@ -99,9 +99,8 @@ def benchmark(
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> suite = mf.datasets.instances(sizes=[10], losses=["squared"])
-    >>> benchmark(suite, solvers=["cutting-plane"]).summary()["success_rate"].to_dict()
+    >>> mf.benchmark(suite, solvers=["cutting-plane"]).summary()["success_rate"].to_dict()
     {'cutting-plane': 1.0}
     """
     named = problems if isinstance(problems, Mapping) else dict(enumerate(problems))

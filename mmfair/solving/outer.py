@@ -107,10 +107,9 @@ def solve_cvxpy(
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> w = cp.Variable()
     >>> mine = cp.Problem(cp.Minimize(cp.square(w - 1)))
-    >>> result = solve_cvxpy(mine, w * np.array([0, 2]), [mf.MetricFair([(0, 1)], [0.5])])
+    >>> result = mf.solve_cvxpy(mine, w * np.array([0, 2]), [mf.MetricFair([(0, 1)], [0.5])])
     >>> round(float(w.value), 3), result.status
     (0.25, 'optimal')
     """

@@ -95,10 +95,9 @@ def compare_solvers(
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> problem = mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.2])])
     >>> mine = {"halves": lambda problem: [0.5, 0.5]}
-    >>> race = compare_solvers(problem, solvers=["cutting-plane"], custom=mine)
+    >>> race = mf.compare_solvers(problem, solvers=["cutting-plane"], custom=mine)
     >>> race.to_frame()[["loss", "gap", "status"]].round(3)
                     loss   gap    status
     solver

@@ -97,7 +97,6 @@ def solve(
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> sets = mf.Comparisons.from_pairs({"pair": [(0, 1)]}, n=2)
     >>> fair = mf.Multifair(sets, mf.Distances.known([0.1]), tau=0.05)
     >>> solution = mf.solve(mf.Problem([0.0, 1.0], [fair]))

@@ -47,7 +47,6 @@ class Solution:
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> problem = mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.2])])
     >>> solution = mf.solve(problem)
     >>> solution.status, round(solution.loss, 3), round(solution.lower_bound, 3)
@@ -96,7 +95,6 @@ class Solution:
 
         Examples
         --------
-        >>> import mmfair as mf
         >>> solution = mf.solve(mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.2])]), tol=1e-6)
         >>> bool(solution.kkt().max() < 1e-7)
         True

@@ -47,7 +47,7 @@ def instances(
 
     Examples
     --------
-    >>> list(instances([50], tightness=[0.5], losses=["squared"], kinds=["matched"]))
+    >>> list(mf.datasets.instances([50], tightness=[0.5], losses=["squared"], kinds=["matched"]))
     ['n=50 matched squared tightness=0.5 seed=0']
     """
     suite = {}

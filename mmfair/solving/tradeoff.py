@@ -35,10 +35,9 @@ def tradeoff_curve(
 
     Examples
     --------
-    >>> import mmfair as mf
     >>> sets = mf.Comparisons.from_pairs({"pair": [(0, 1)]}, n=2)
     >>> fair = mf.Multifair(sets, mf.Distances.known([0.2]), tau=0.1)
-    >>> tradeoff_curve(mf.Problem([0.0, 1.0], [fair]), [0, 0.4, 0.8])["loss"].round(3).tolist()
+    >>> mf.tradeoff_curve(mf.Problem([0.0, 1.0], [fair]), [0, 0.4, 0.8])["loss"].round(3).tolist()
     [0.08, 0.02, 0.0]
     """
     has_tau = np.concatenate(

@@ -44,16 +44,17 @@ def split(
     head = list(islice(rows, HEADER_WITHIN + 2))
     top = find_header(head, wanted)[1]
     header, first = [as_text(cell) for cell in head[top]] if head else [], top + 1
-    if any(str(cell).startswith('{"ImportId"') for row in head[top + 2 : top + 3] for cell in row):
+    third = [str(cell) for row in head[top + 2 : top + 3] for cell in row if cell != ""]
+    if third and all(cell.startswith('{"ImportId"') for cell in third):
         first += 2  # Qualtrics puts each question's words and then its id under the header
 
     def body(width: int) -> Iterator[tuple[int, Row]]:
         empty = True
         for number, row in enumerate(chain(head[first:], rows), start=first + 1):
-            if not _filled(row):
+            if not filled(row):
                 continue
             if len(row) != width:
-                if _filled(row[width:]):
+                if filled(row[width:]):
                     raise InputError(
                         f"{path}, row {number}: there are more cells than the {width} of the "
                         f"header in row {top + 1}. Name every column, and quote any cell that "
@@ -72,5 +73,5 @@ def no_rows(path: Path) -> InputError:
     return InputError(f"{path} has no rows of data. It needs a header row with rows below it.")
 
 
-def _filled(row: Row) -> bool:
+def filled(row: Row) -> bool:
     return any(map(str.strip, map(str, row)))

@@ -58,6 +58,8 @@ def _read_text(path: Path, text: TextIO, wanted: Sequence[str], encoding: str) -
     lines = map(_without_nul, text)
     head = list(islice(lines, 20 * HEADER_WITHIN)) or [""]
     marked, head[0] = head[0].startswith("\ufeff"), head[0].removeprefix("\ufeff")
+    if path.suffix.lower() == ".json" and head[0].startswith(("[", "{")):
+        raise InputError(f"{path} is JSON, which is not read. Give .csv, .xlsx or .parquet.")
     csv.field_size_limit(2**31 - 1)
 
     def fit(delimiter: str) -> Fit:
@@ -68,16 +70,21 @@ def _read_text(path: Path, text: TextIO, wanted: Sequence[str], encoding: str) -
 
     delimiter = max(_DELIMITERS, key=fit)
     header, body = split(path, _rows(path, chain(head, lines), delimiter), wanted, delimiter)
-    numbers, chunks = [], []
-    while batch := list(islice(body, _BATCH // max(len(header), 1) + 1)):
-        own, rows = zip(*batch, strict=True)
-        numbers.append(np.array(own))
-        flat = pa.array(rows, pa.list_(pa.string())).flatten()
-        chunks.append([flat.take(k) for k in np.arange(len(flat)).reshape(len(rows), -1).T])
+    numbers: list[int] = []
+    chunks, width = [], max(len(header), 1)
+    while True:
+        batch: Row = []
+        for number, row in islice(body, _BATCH // width + 1):
+            numbers.append(number)
+            batch += row
+        if not batch:
+            break
+        flat = pa.array(batch, pa.string())
+        chunks.append([flat.take(k) for k in np.arange(len(flat)).reshape(-1, width).T])
     newline = "\r\n" if any(line.endswith("\r\n") for line in head) else "\n"
     cells = [pa.chunked_array(column) for column in zip(*chunks, strict=True)]
     style = Style(delimiter, newline, encoding, marked)
-    return Table(path, header, cells, pd.Index(np.concatenate(numbers)), style)
+    return Table(path, header, cells, pd.Index(np.array(numbers)), style)
 
 
 def _without_nul(line: str) -> str:
@@ -103,7 +110,7 @@ def _read_parquet(path: Path, style: Style) -> Table:
     from pyarrow import parquet
 
     try:
-        with parquet.ParquetFile(path) as file:
+        with parquet.ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
             about = file.metadata
             stated = sum(about.row_group(k).total_byte_size for k in range(about.num_row_groups))
             check_expanded(path, max(stated, 8 * about.num_rows * about.num_columns))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
@@ -27,7 +27,7 @@ from mmfair.tables.numbers import CODE, MARKS, evident_marks, parse
 Column = Any
 """An Arrow array, or a NumPy one for a workbook's cells, whose types may be mixed."""
 
-_DATE = r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?"
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T].+)?")
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,19 @@ class Style:
 
 def values(column: Column) -> list[Any]:
     """The cells as Python's values, with "" for a blank."""
-    cells = column.tolist() if isinstance(column, np.ndarray) else column.to_pylist()
+    if isinstance(getattr(column, "type", None), pa.ExtensionType):  # such as pandas' periods
+        column = column.to_pandas().to_numpy(object)
+    try:
+        cells = column.tolist() if isinstance(column, np.ndarray) else column.to_pylist()
+    except OverflowError:  # a date that Python does not have
+        cells = column.cast(pa.string()).to_pylist()
     return ["" if cell is None or cell != cell else cell for cell in cells]
 
 
 def as_text(cell: object) -> str:
     if isinstance(cell, datetime) and cell.time() == time() and cell.tzinfo is None:
         return str(cell.date())
-    return str(cell)
+    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
 
 
 def texts(column: Column) -> Column:
@@ -202,6 +207,8 @@ class Table:
         words = distinct[numbers[distinct.index].isna()]
         if words.empty:
             return numbers
+        if pa.types.is_duration(getattr(self.column(name), "type", pa.null())):
+            return self.column(name).to_pandas().set_axis(self.rows)
         dates = _dates(words)
         if len(dates) == len(distinct):
             return cells.map(dates).astype(object)
@@ -240,7 +247,7 @@ class Table:
     def decimal(self) -> str:
         """The decimal mark to write numbers with."""
         usual = "," if self.style.delimiter == ";" else "."
-        return next(iter(self._marks)) if len(self._marks) == 1 and not self.typed else usual
+        return next(iter(self._marks)) if not self.typed and len(self._marks) == 1 else usual
 
     def parsed(self, name: str) -> pd.Series:
         """NaN for anything but a number. 1,234 is read only if other cells show what it means."""
@@ -271,10 +278,12 @@ class Table:
         return np.where(certain, point[codes], numbers[codes]), unclear[codes] & ~certain
 
 
-def _dates(words: Iterable[str]) -> dict[str, date]:
-    """Those that are dates as ISO writes them, which print as they were written."""
+def _dates(words: Collection[str]) -> dict[str, date]:
+    """Those that are ISO dates. A few will be groups' names, so must print as they were written."""
     found = {}
-    for word in filter(re.compile(_DATE).fullmatch, words):
+    for word in filter(_DATE.fullmatch, words):
         with suppress(ValueError):
-            found[word] = (datetime if " " in word else date).fromisoformat(word)
+            day = (datetime if len(word) > 10 else date).fromisoformat(word)
+            if len(words) > MOST_GROUPS or str(day) == word:
+                found[word] = day
     return found

@@ -21,7 +21,7 @@ from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from mmfair.core.errors import InputError
-from mmfair.tables.header import HEADER_WITHIN, Row, find_header, split
+from mmfair.tables.header import HEADER_WITHIN, Row, filled, find_header, split
 from mmfair.tables.table import Column, Style, Table, as_text, values
 
 _NO_VALUE = "="
@@ -43,12 +43,22 @@ def read_workbook(path: Path, wanted: Sequence[str], style: Style) -> Table:
         raise
     except Exception as error:  # a damaged workbook can fail in the zip, XML or cell layer
         raise InputError(f"{path} is not a readable workbook ({error}). Save it again.") from None
-    top, uncalculated = find_header(rows, wanted)[1], {}
-    for row, column, shown in reversed(special):
+    for row, column, shown in special:
         if row < len(rows) and column < len(rows[row]):
             rows[row][column] = "" if shown == _NO_VALUE else shown
+    top, uncalculated, alone = find_header(rows, wanted)[1], {}, None
+    for row, column, shown in reversed(special):
         if shown == _NO_VALUE and row > top:
-            uncalculated[column] = xl_rowcol_to_cell(row, column)
+            if row < len(rows) and filled(rows[row]):
+                uncalculated[column] = xl_rowcol_to_cell(row, column)
+            else:
+                alone = xl_rowcol_to_cell(row, column)
+    if alone:
+        warnings.warn(
+            f"{path}: rows that hold only formulas with no stored value, such as cell {alone}, "
+            "were skipped. If they are data, recalculate the workbook and save it.",
+            stacklevel=2,
+        )
     header, body = split(path, rows, wanted)
     numbers, kept = zip(*body, strict=True)
     cells, index = np.array(kept, dtype=object), pd.Index(numbers)
@@ -71,13 +81,16 @@ def _best_sheet(path: Path, wanted: Sequence[str]) -> Any:
         for sheet, visible in sheets
     ]
     found, visible = best = max(fits)
-    first, *others = (sheet for (sheet, _), fit in zip(sheets, fits, strict=True) if fit == best)
+    chosen = sheets[fits.index(best)][0]
+    others = [
+        s for (s, _), fit in zip(sheets, fits, strict=True) if fit[0] == found and s is not chosen
+    ]
     if found and (others or not visible):
         why = f'"{others[0].name}" has its columns too' if others else "it is hidden"
         warnings.warn(
-            f'{path}: only the sheet "{first.name}" was read, though {why}.', stacklevel=2
+            f'{path}: only the sheet "{chosen.name}" was read, though {why}.', stacklevel=2
         )
-    return first
+    return chosen
 
 
 def _whole(cell: object) -> object:
@@ -155,7 +168,7 @@ def write_workbook(path: Path, header: Sequence[str], columns: Sequence[Column])
             kind = type(cell)
             if kind is int and abs(cell) <= 2**53:
                 sheet.write_number(row, column, cell)
-            elif kind in (float, Decimal) and abs(cell) < 1e308:
+            elif kind in (float, Decimal) and abs(cell) < 1e308 and _survives(cell):
                 sheet.write_number(row, column, _Exact(cell))
             elif kind is bool:
                 sheet.write_boolean(row, column, cell)
@@ -169,6 +182,10 @@ def write_workbook(path: Path, header: Sequence[str], columns: Sequence[Column])
         book.close()
     except FileCreateError as error:
         raise error.args[0] from None
+
+
+def _survives(number: float | Decimal) -> bool:
+    return isinstance(number, float) or Decimal(repr(float(number))) == number
 
 
 def _time_format(cell: Any, formats: dict[type, Any]) -> Any:

@@ -92,7 +92,9 @@ def cells_for(path: Path, table: Table, position: int, *, ids: bool = False) -> 
     plain = np.array(pc.match_substring_regex(distinct, r"^[1-9]\d*$" if ids else _PLAIN_NUMBER))
     plain &= ~np.array(pc.match_substring_regex(distinct, f"^-?({CODE})$"))
     plain &= ~unclear & ~np.isnan(numbers)
-    if not plain.any():
+    if (
+        not plain.any() or len(np.unique(numbers[plain])) < plain.sum()
+    ):  # codes such as 1.1 and 1.10
         return column
     if not np.any(pc.match_substring_regex(distinct.filter(plain), r"[^-\d]")):
         numbers = np.where(plain, numbers, 0).astype(np.int64)
@@ -161,20 +163,23 @@ def _lines(columns: Sequence[Column], style: Style, decimal: str) -> str:
     fields, special = [], re.compile(f'["\\r\\n{style.delimiter}]')
     for column in columns:
         if isinstance(column, np.ndarray):
-            marked = (
+            marked = [
                 repr(c).replace(".", decimal) if type(c) is float else as_text(c)
                 for c in values(column)
-            )
+            ]
             column = pa.array(marked, pa.string())
         cells = texts(column)
         cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
         if special.search(
             pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells), "")[0].as_py()
         ):
-            quoted = pc.binary_join_element_wise(
-                '"', pc.replace_substring(cells, '"', '""'), '"', ""
-            )
-            cells = pc.if_else(pc.match_substring_regex(cells, special.pattern), quoted, cells)
+            coded = cells.dictionary_encode()
+            own = coded.dictionary.to_pylist()
+            quoted = [
+                '"' + text.replace('"', '""') + '"' if special.search(text) else text
+                for text in own
+            ]
+            cells = pa.array(quoted).take(coded.indices)
         fields.append(cells)
     lines = pc.binary_join_element_wise(*fields, style.delimiter).to_numpy(zero_copy_only=False)
     return style.newline.join([*lines, ""])

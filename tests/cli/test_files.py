@@ -1,14 +1,18 @@
 """Workbooks, Parquet and survey tools' exports give the clean file's result, or name the cause."""
 
 import re
+from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import xlsxwriter
 from openpyxl import load_workbook
+from pyarrow import parquet
 
 import mmfair as mf
 from mmfair.tables.reading import read_table
@@ -47,6 +51,8 @@ def rewritten(name, *changes):
 def test_a_formula_with_no_value_is_refused_only_where_it_is_needed(run, case, people, same):
     same(edited(people, lambda sheet: sheet.cell(5, 4, "=1+1")))
     assert "such as in cell D5" in run(f"repair p.xlsx {case} --out f.csv")
+    edited(people, lambda sheet: sheet.cell(62, 5, "=AVERAGE(E2:E61)"))
+    assert "such as cell E62, were skipped" in run(f"audit p.xlsx {case}", 1)
     edited(people, lambda sheet: [sheet.cell(row, 2, '=IF(1,"f","m")') for row in (5, 9)])
     printed = run(f"audit p.xlsx {case}", 2)
     assert 'cell B5, column "sex": the formula has no stored value' in printed
@@ -73,12 +79,14 @@ def test_merged_cells_hold_for_every_row_that_they_cover(people, same):
     assert table.text("sex").tolist() == ["f"] * 30 + ["m"] * 30
 
 
-def test_a_hidden_copy_is_passed_over(people, same):
+def test_a_hidden_copy_is_passed_over(run, case, people):
     with pd.ExcelWriter("p.xlsx", engine="openpyxl") as book:
         people.assign(score=0.5).to_excel(book, sheet_name="old", index=False)
         people.to_excel(book, sheet_name="new", index=False)
         book.book.active, book.sheets["old"].sheet_state = 1, "hidden"
-    same("p.xlsx")
+    clean = run(f"audit people.csv {case}", 1).replace("people.csv", "p.xlsx")
+    note = 'Warning: p.xlsx: only the sheet "new" was read, though "old" has its columns too. '
+    assert run(f"audit p.xlsx {case}", 1) == note + clean
 
 
 def test_strict_open_xml_is_read(people, same):
@@ -138,6 +146,40 @@ def test_dates_are_cut_into_ranges(run, case, people, name):
     assert "born<=2000-01-15 ~ born>2000-02-14" in mf.load("rule.json").prices_
     dated[:1].to_csv("one.csv")
     assert "Warning" not in run("apply rule.json one.csv --out g.csv")
+
+
+def test_times_with_zones_and_durations_are_cut_too(run, case, people):
+    times = pd.date_range("2000-01-01 10:30", periods=60, tz="Europe/Paris")
+    iso = [time.isoformat() for time in times]
+    people.assign(a=times, b=times - times[0], c=iso).to_parquet("p.parquet")
+    for name in "abc":
+        assert "Made 21 comparison sets" in run(f"audit p.parquet {case} --groups {name}", 1)
+
+
+def test_unusual_cells_survive(run, case, people):
+    cells = {
+        "code": ["1.1", "1.10"],
+        "long": pa.array([Decimal(10**19 + 1), Decimal(10**19 + 2)]),
+        "end": pa.array([datetime(9999, 12, 31), None]),
+        "month": pa.array(pd.period_range("2020-01", periods=2, freq="M").array),
+        "note": ["a", '{"ImportId":"7"}'],
+    }
+    table = pa.table({"sex": ["f", "m"], "score": [0.1, 0.2], **cells})
+    parquet.write_table(table, "new.parquet", use_deprecated_int96_timestamps=True)
+    run(f"repair people.csv {case} --out f.csv --save rule.json")
+    run("apply rule.json new.parquet --out new.xlsx")
+    run("apply rule.json new.parquet --out new.csv")
+    pd.read_csv("new.csv", dtype=str).drop(columns="fair_score").to_csv("text.csv", index=False)
+    run("apply rule.json text.csv --out text.xlsx")
+    for name, end in ("new.xlsx", datetime(9999, 12, 31)), ("text.xlsx", "9999-12-31"):
+        assert [row[2:7] for row in load_workbook(name).active.values][1:] == [
+            ("1.1", str(10**19 + 1), end, "2020-01", "a"),
+            ("1.10", str(10**19 + 2), None, "2020-02", '{"ImportId":"7"}'),
+        ]
+    endless = pa.array([3_000_000, 0], pa.date32())
+    parquet.write_table(table.select([0, 1]).append_column("end", endless), "new.parquet")
+    run("apply rule.json new.parquet --out new.csv")
+    assert "10183-09-21" in Path("new.csv").read_text()
 
 
 @pytest.fixture

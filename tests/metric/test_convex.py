@@ -52,7 +52,8 @@ def test_a_relaxation_says_when_it_left_something_out(p, m):
 
 def test_a_race_measures_every_start_against_the_convex_optimum(panel):
     X, triplets = panel[0], panel[2][:300]
-    optimum = TripletMetric(init="psd-logistic").to_cvxpy(X, triplets).problem.solve("CLARABEL")
+    model = TripletMetric(init="psd-logistic").to_cvxpy(X, triplets).problem
+    optimum = model.solve("CLARABEL", tol_gap_abs=1e-7, tol_gap_rel=1e-7, tol_feas=1e-7)
     table = compare_starts(X, triplets, rank=2, max_iter=60)
     assert len(table) == 8
     assert_allclose(table.gap, table.loss - optimum, atol=2e-6)
