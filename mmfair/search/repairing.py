@@ -18,7 +18,7 @@ from mmfair.core.checks import Seed, Vector, as_count, as_vector, check_within
 from mmfair.core.errors import FewRatingsWarning
 from mmfair.core.frames import as_table, check_order
 from mmfair.distances import Distances
-from mmfair.distances.similarity import Similarity
+from mmfair.distances.similarity import Ratings, Similarity
 from mmfair.model import Linear, Loss, Multifair, Problem
 from mmfair.model.constraints import Constraint
 from mmfair.model.fairness import no_sets
@@ -121,28 +121,30 @@ def search_repair(
         )
 
     solution = repaired([]) if named or hypothesis or not isinstance(loss, str) else None
-    rounds: list[Findings] = []
     sets: dict[str, Comparisons] = {}
     lower: dict[str, float] = {}
-    for _ in range(as_count(max_rounds, "max_rounds")):
-        rounds.append(search.run(solution.scores if solution else targets))
-        if not rounds[-1].found:
-            break
+    most = as_count(max_rounds, "max_rounds")
+    rounds = [search.run(solution.scores if solution else targets)]
+    while rounds[-1].found:
         for name, found in rounds[-1].by_name.items():
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", FewRatingsWarning)  # the final limits give it
                 bound = search.shares[1].distances(found).lower[0]
             sets[name], lower[name] = found, min(bound, lower.get(name, np.inf))
-        working = Distances.known(list(lower.values()))
-        solution = repaired([Multifair(reduce(add, sets.values()), working, tau)])
-
-    if sets:
-        every = reduce(add, sets.values())
+        every, working = reduce(add, sets.values()), list(lower.values())
+        if len(rounds) < most:
+            scores = repaired([Multifair(every, Distances.known(working), tau)]).scores
+            rounds.append(search.run(scores))
+            if rounds[-1].found:
+                continue
         fresh = search.shares[2].distances(every)
         # Never looser than the working limits, or what was repaired could come back.
-        known = replace(fresh, lower=np.minimum(fresh.lower, list(lower.values())))
+        known = replace(fresh, lower=np.minimum(fresh.lower, working))
         solution = repaired([Multifair(every, known, tau)])
         rounds.append(search.run(solution.scores))
+        # The held-back ratings can be read only once, but a metric's draws are always fresh.
+        if len(rounds) > most or isinstance(similarity, Ratings):
+            break
     if rounds[-1].found:
         warnings.warn(
             "The search still finds violated sets in the final scores. Raise max_rounds or tau.",
