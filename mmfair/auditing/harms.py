@@ -27,7 +27,7 @@ _FEWEST = 10  # people, for a group's spread to mean much
 
 
 class Harm(NamedTuple):
-    """``kind`` is "levelled_down", "flattened", "scrambled" or "unproven"."""
+    """``(kind, headline, detail)``. ``kind`` is "levelled_down", "flattened", "scrambled" or "unproven"."""
 
     kind: str
     headline: str

@@ -44,6 +44,7 @@ class Findings:
 
     @property
     def found(self) -> bool:
+        """Whether there are any."""
         return bool(self.by_name)
 
     @property
