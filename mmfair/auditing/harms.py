@@ -27,7 +27,7 @@ _FEWEST = 10  # people, for a group's spread to mean much
 
 
 class Harm(NamedTuple):
-    """``(kind, headline, detail)``. ``kind`` is "levelled_down", "flattened", "scrambled" or "unproven"."""
+    """The ``kind``, ``headline`` and ``detail`` of one harm. `harms` lists the kinds."""
 
     kind: str
     headline: str
