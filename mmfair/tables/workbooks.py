@@ -21,10 +21,11 @@ from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from mmfair.core.errors import InputError
-from mmfair.tables.header import HEADER_WITHIN, Row, filled, find_header, split
+from mmfair.tables.header import HEADER_WITHIN, filled, find_header, split
 from mmfair.tables.table import Column, Style, Table, as_text, values
 
 _NO_VALUE = "="
+_SIGNS = rb't="e"', rb"f[ >](?<=[<:]f.)", rb"v>-?\d{16}"  # of an error, a formula, a long number
 _TIME_FORMATS = {
     datetime: "yyyy-mm-dd hh:mm:ss",
     date: "yyyy-mm-dd",
@@ -109,7 +110,7 @@ def _unreported(archive: ZipFile, name: str) -> Iterator[tuple[int, int, object]
     sheet = next(sheet for sheet in book.iterfind(".//{*}sheet") if sheet.get("name") == name)
     part = next(parts[link] for key, link in sheet.items() if key.endswith("}id"))
     xml, widths = archive.read(f"xl/{part.removeprefix('xl/')}"), _padded_styles(archive)
-    if not (widths or re.search(rb't="e"|[<:]f[ >]|v>-?\d{16}', xml)):
+    if not (widths or any(re.search(sign, xml) for sign in _SIGNS)):
         return
     # A program that cannot calculate may store 0, and ask the spreadsheet to do it.
     stale = any(c.get("fullCalcOnLoad") in ("1", "true") for c in book.iterfind("{*}calcPr"))
@@ -156,19 +157,17 @@ class _Exact(float):
 
 
 def write_workbook(path: Path, header: Sequence[str], columns: Sequence[Column]) -> None:
-    book = Workbook(path, {"constant_memory": True, "tmpdir": path.parent, "use_zip64": True})
+    book = Workbook(path, {"tmpdir": path.parent, "use_zip64": True})
     sheet, text = book.add_worksheet(), book.add_format({"num_format": "@"})
     formats = {kind: book.add_format({"num_format": code}) for kind, code in _TIME_FORMATS.items()}
     sheet.freeze_panes(1, 0)
     for column, name in enumerate(header):
         sheet.set_column(column, column, min(max(len(name) + 2, 12), 60))
-    rows: list[Row] = [list(header), *map(list, zip(*map(values, columns), strict=True))]
-    for row, cells in enumerate(rows):
-        for column, cell in enumerate(cells):
+        for row, cell in enumerate([name, *values(columns[column])]):
             kind = type(cell)
             if kind is int and abs(cell) <= 2**53:
                 sheet.write_number(row, column, cell)
-            elif kind in (float, Decimal) and abs(cell) < 1e308 and _survives(cell):
+            elif (kind is float and abs(cell) < 1e308) or (kind is Decimal and _survives(cell)):
                 sheet.write_number(row, column, _Exact(cell))
             elif kind is bool:
                 sheet.write_boolean(row, column, cell)
@@ -184,8 +183,8 @@ def write_workbook(path: Path, header: Sequence[str], columns: Sequence[Column])
         raise error.args[0] from None
 
 
-def _survives(number: float | Decimal) -> bool:
-    return isinstance(number, float) or Decimal(repr(float(number))) == number
+def _survives(number: Decimal) -> bool:
+    return Decimal(repr(float(number))) == number
 
 
 def _time_format(cell: Any, formats: dict[type, Any]) -> Any:

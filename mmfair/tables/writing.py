@@ -61,7 +61,8 @@ def check_fits(
             raise InputError(f"{path} cannot hold {size:,} {what}, only {most:,}. {remedy}")
     named = [(f'column "{name}"', rows, own) for name, own in zip(header, columns, strict=False)]
     for name, numbers, column in [("the header", None, pa.array(header)), *named]:
-        cells = texts(column)
+        words = (c if isinstance(c, str) else None for c in column)
+        cells = pa.array(words, pa.string()) if isinstance(column, np.ndarray) else texts(column)
         faults = {
             f"more than {_LONGEST_CELL:,} characters": pc.greater(
                 pc.utf8_length(cells), _LONGEST_CELL
