@@ -65,11 +65,11 @@ class People:
     ) -> pd.DataFrame:
         """These columns and the metric's, as the library takes them, indexed by id."""
         if metric is not None:
-            labels = [*labels, *metric.categories_]
-            numbers = [
-                *numbers,
-                *(n for n in metric.feature_names_in_ if n not in metric.categories_),
-            ]
+            for name in metric.feature_names_in_:
+                if name in metric.categories_ or self.table.holds_dates(name):
+                    labels = [*labels, name]
+                else:
+                    numbers = [*numbers, name]
         return self.table.columns(labels, numbers).set_axis(self.ids)
 
     def find(self, ids: pd.Series) -> Indices:

@@ -187,6 +187,10 @@ class Table:
         words = numbers.isna() & (self.text(name) != "")
         return bool(words.any()) and numbers.nunique() <= MOST_GROUPS
 
+    def holds_dates(self, name: str) -> bool:
+        cells = self.text(name)
+        return bool(_DATE.fullmatch(cells.iloc[0])) and len(_dates(set(cells))) == cells.nunique()
+
     def columns(
         self, labels: Iterable[str], numbers: Iterable[str] = (), *, merge: bool = True
     ) -> pd.DataFrame:

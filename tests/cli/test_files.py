@@ -248,3 +248,13 @@ def test_ratings_under_other_names_are_read(run, case, ratings):
     clean = run(f"audit people.csv {case}", 1)
     ratings.rename(columns={"distance": "Q1"}).to_csv("ratings.csv", index=False)
     assert run(f"audit people.csv {case} --column distance=Q1", 1) == clean
+
+
+def test_a_date_is_a_feature_in_every_command(run, triplets):
+    people = pd.read_csv("people.csv").assign(born=pd.date_range("2000-01-01", periods=40))
+    people.to_csv("people.csv", index=False)
+    triplets.to_csv("t.csv", index=False)
+    run(f"{LEARN} t.csv --features born")
+    assert "born" not in mf.load("m.json").categories_
+    ask = "ask triplets people.csv --id id --show born --budget 3 --metric m.json --out s.csv"
+    assert "Wrote 3 questions" in run(ask)
