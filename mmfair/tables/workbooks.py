@@ -163,7 +163,8 @@ def write_workbook(path: Path, header: Sequence[str], columns: Sequence[Column])
     sheet.freeze_panes(1, 0)
     for column, name in enumerate(header):
         sheet.set_column(column, column, min(max(len(name) + 2, 12), 60))
-        for row, cell in enumerate([name, *values(columns[column])]):
+        cells: list[Any] = [name, *values(columns[column])]
+        for row, cell in enumerate(cells):
             kind = type(cell)
             if kind is int and abs(cell) <= 2**53:
                 sheet.write_number(row, column, cell)
