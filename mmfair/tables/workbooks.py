@@ -38,7 +38,7 @@ def read_workbook(path: Path, wanted: Sequence[str], style: Style) -> Table:
     try:
         with ZipFile(path) as archive:
             sheet = _best_sheet(path, wanted)
-            rows = [[_whole(cell) for cell in row] for row in sheet.to_python(False)]
+            rows = [list(map(_whole, row)) for row in sheet.to_python(False)]
             special = list(_unreported(archive, sheet.name))
     except (MemoryError, Warning):
         raise
@@ -152,6 +152,8 @@ def _padded_styles(archive: ZipFile) -> dict[str, int]:
 class _Exact(float):
     """XlsxWriter formats a number with 16 digits, and some need 17 to come back the same."""
 
+    __slots__ = ()
+
     def __format__(self, spec: str) -> str:
         return float.__repr__(self)
 
@@ -176,8 +178,8 @@ def write_workbook(path: Path, header: Sequence[str], columns: Sequence[Column])
                 sheet.write_datetime(row, column, cell, style)
             elif (words := as_text(cell)).startswith("<r>"):  # which would be taken for markup
                 sheet.write_rich_string(row, column, "<", "r", words[2:], text)
-            elif words:
-                sheet.write_string(row, column, words, text)
+            elif words:  # the format keeps such as 007 and =1+1 as text if they are edited
+                sheet.write_string(row, column, words, None if words[0].isalpha() else text)
     try:
         book.close()
     except FileCreateError as error:
