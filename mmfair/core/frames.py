@@ -9,6 +9,8 @@ from typing import Any
 import pandas as pd
 from scipy import sparse
 
+_DATES = "datetime64", "datetime", "date"
+
 
 def as_table(data: Any) -> Any:
     """A polars or pyarrow table or column as pandas holds it, and a sparse matrix as a dense one.
@@ -21,14 +23,13 @@ def as_table(data: Any) -> Any:
 
 
 def holds_dates(column: pd.Series) -> bool:
-    kind = pd.api.types.infer_dtype(column, skipna=True)
-    return column.dtype.kind == "M" or kind in ("datetime64", "datetime", "date")
+    return column.dtype.kind == "M" or pd.api.types.infer_dtype(column, skipna=True) in _DATES
 
 
 def holds_times(column: pd.Series) -> bool:
     """Dates or durations."""
     kind = pd.api.types.infer_dtype(column, skipna=True)
-    return holds_dates(column) or column.dtype.kind == "m" or kind == "timedelta"
+    return column.dtype.kind in "mM" or kind in (*_DATES, "timedelta")
 
 
 def as_days(column: pd.Series) -> pd.Series:

@@ -129,25 +129,24 @@ def _defused(cell: Column) -> Column:
 def _write(
     path: Path, header: list[str], columns: list[Column], style: Style, decimal: str
 ) -> None:
-    suffixes = [suffix.lower() for suffix in path.suffixes]
+    kind, suffixes = path.suffix.lower(), [suffix.lower() for suffix in path.suffixes]
     with replacing(path) as draft:
-        if suffixes[-1:] == [".xlsx"]:
+        if kind == ".xlsx":
             from mmfair.tables.workbooks import write_workbook
 
             write_workbook(draft, header, columns)
-        elif suffixes[-1:] == [".parquet"]:
+        elif kind == ".parquet":
             from pyarrow import parquet
 
             parquet.write_table(pa.table(list(map(_one_type, columns)), _distinct(header)), draft)
-        elif suffixes[-1:] == [".json"]:
+        elif kind == ".json":
             _write_json(draft, _distinct(header), columns)
         else:
             delimiter = (
                 style.delimiter.replace("\t", ",") if ".csv" in suffixes else style.delimiter
             )
             style = replace(style, delimiter="\t" if ".tsv" in suffixes else delimiter)
-            packed = suffixes[-1:] == [".gz"]
-            file = gzip.GzipFile(draft, "wb", 6, mtime=0) if packed else draft.open("wb")
+            file = gzip.GzipFile(draft, "wb", 6, mtime=0) if kind == ".gz" else draft.open("wb")
             with TextIOWrapper(file, style.encoding, newline="") as text:
                 text.write("\ufeff" * style.byte_order_mark)
                 for batch in [[pa.array([name]) for name in header], *_batches(columns)]:
