@@ -1,4 +1,4 @@
-"""Limits on input, far above real use. docs/commands.md states them."""
+"""Limits on input, far above real use. docs/files.md states them."""
 
 from __future__ import annotations
 

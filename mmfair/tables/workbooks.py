@@ -15,7 +15,7 @@ from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
@@ -38,15 +38,17 @@ def read_workbook(path: Path, wanted: Sequence[str], style: Style) -> Table:
     try:
         with ZipFile(path) as archive:
             sheet = _best_sheet(path, wanted)
-            rows = [list(map(_whole, row)) for row in sheet.to_python(False)]
+            rows = sheet.to_python(False)
             special = list(_unreported(archive, sheet.name))
-    except (MemoryError, Warning):
+    except (InputError, MemoryError, Warning):
         raise
     except Exception as error:  # a damaged workbook can fail in the zip, XML or cell layer
         raise InputError(f"{path} is not a readable workbook ({error}). Save it again.") from None
     for row, column, shown in special:
         if row < len(rows) and column < len(rows[row]):
             rows[row][column] = "" if shown == _NO_VALUE else shown
+    # One stray cell can bring a million empty rows with it.
+    rows = [list(map(_whole, row)) if row.count("") < len(row) else [] for row in rows]
     top, uncalculated, alone = find_header(rows, wanted)[1], {}, None
     for row, column, shown in reversed(special):
         if shown == _NO_VALUE and row > top:
@@ -64,7 +66,7 @@ def read_workbook(path: Path, wanted: Sequence[str], style: Style) -> Table:
     numbers, kept = zip(*body, strict=True)
     cells, index = np.array(kept, dtype=object), pd.Index(numbers)
     for (first, column), (last, _) in sheet.merged_cell_ranges or ():
-        if top < first < len(rows) and column < len(header):
+        if top < first < len(rows) and column < len(rows[first]):
             cells[index.slice_indexer(first + 1, last + 1), column] = rows[first][column]
     return Table(path, header, list(cells.T), index, style, True, uncalculated)
 
@@ -73,7 +75,7 @@ def _best_sheet(path: Path, wanted: Sequence[str]) -> Any:
     """The first with the most of the columns, and a visible one before a hidden one."""
     with CalamineWorkbook.from_path(path) as book:
         sheets = [
-            (book.get_sheet_by_name(about.name), about.visible == SheetVisibleEnum.Visible)
+            (_sheet(path, book, about.name), about.visible == SheetVisibleEnum.Visible)
             for about in book.sheets_metadata
             if about.typ == SheetTypeEnum.WorkSheet
         ]
@@ -92,6 +94,18 @@ def _best_sheet(path: Path, wanted: Sequence[str]) -> Any:
             f'{path}: only the sheet "{chosen.name}" was read, though {why}.', stacklevel=2
         )
     return chosen
+
+
+def _sheet(path: Path, book: CalamineWorkbook, name: str) -> Any:
+    try:
+        return book.get_sheet_by_name(name)
+    except CalamineError as error:
+        if "Cell limit" not in str(error):
+            raise
+        raise InputError(
+            f'{path}: the sheet "{name}" spans more than the limit of 100,000,000 cells. Delete '
+            "any stray cell far from the table. In a spreadsheet, Ctrl+End goes to the last one."
+        ) from None
 
 
 def _whole(cell: object) -> object:

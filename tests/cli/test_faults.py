@@ -10,6 +10,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
+from xlsxwriter import Workbook
 
 import mmfair as mf
 from mmfair.solving.methods import Method
@@ -100,8 +101,13 @@ def test_a_damaged_file_keeps_its_own_name(run, people):
 
 
 def bomb(name):
-    """A small file that expands to 2 GB, or says that it does."""
-    if name.endswith(".gz"):
+    """A small file that expands to 2 GB or more, or says that it does."""
+    if name == "stray.xlsx":
+        with Workbook(name) as book:
+            sheet = book.add_worksheet()
+            sheet.write("A1", "id")
+            sheet.write("CW1000000", "x")
+    elif name.endswith(".gz"):
         Path(name).write_bytes(gzip.compress(b"1,f,0.5\n" * 2**21) * 128)
     elif name.endswith(".xlsx"):
         with ZipFile(name, "w", ZIP_DEFLATED) as book:
@@ -114,7 +120,7 @@ def bomb(name):
 
 
 @POSIX
-@pytest.mark.parametrize("name", ["p.csv.gz", "p.xlsx", "p.parquet", "rule.json"])
+@pytest.mark.parametrize("name", ["p.csv.gz", "p.xlsx", "stray.xlsx", "p.parquet", "rule.json"])
 def test_input_past_a_limit_is_refused_within_two_gigabytes(case, name):
     bomb(name)
     command = f"apply {name} people.csv --out f.csv" if "json" in name else f"audit {name} {case}"

@@ -79,6 +79,12 @@ def test_merged_cells_hold_for_every_row_that_they_cover(people, same):
     assert table.text("sex").tolist() == ["f"] * 30 + ["m"] * 30
 
 
+def test_empty_rows_are_skipped_and_a_stray_cell_far_below_is_named(run, case, people, same):
+    same(edited(people, lambda sheet: (sheet.insert_rows(9, 3), sheet.merge_cells("B10:B11"))))
+    edited(people, lambda sheet: sheet.cell(100_000, 2, "x"))
+    assert 'row 100000, column "id": a blank cell' in run(f"audit p.xlsx {case}", 2)
+
+
 def test_a_hidden_copy_is_passed_over(run, case, people):
     with pd.ExcelWriter("p.xlsx", engine="openpyxl") as book:
         people.assign(score=0.5).to_excel(book, sheet_name="old", index=False)
