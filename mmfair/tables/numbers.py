@@ -26,11 +26,18 @@ def parse(texts: Iterable[str], mark: str) -> Vector:
     """
     thousands = f"[{'.' if mark == ',' else ','}'’ ]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({thousands}\d{{3}})+)"
-    number = rf"^[-+−]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d{{1,3}}| ?%)?$"
+    number = rf"^[-+−]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d{{1,3}})?( ?%)?$"
     cells = pa.array([text if text.isascii() else _plain(text) for text in texts], pa.string())
     cells = pc.if_else(pc.match_substring_regex(cells, number), cells, None)
     cells = pc.replace_substring_regex(cells, thousands, "")
     # A per cent becomes an exponent, so that the number is rounded only once.
+    if pc.any(pc.match_substring_regex(cells, "[eE].*%")).as_py():
+        cells = pa.array(
+            [
+                c and re.sub(r"[eE](.+)%", lambda e: f"e{int(e[1]) - 2}", c)
+                for c in cells.to_pylist()
+            ]
+        )
     for written, read in (mark, "."), ("−", "-"), ("%", "e-2"):
         cells = pc.replace_substring(cells, written, read)
     numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -82,6 +82,7 @@ def test_other_encodings_are_named_and_never_guessed(run, case, encoding):
         ("x;y\n1.234;0,5\n", [1234]),
         ("x;y\n1.234;1\n1.234,5;1\n", [1234, 1234.5]),
         ("x;y\n1\xa0234,5;1\n−1,23E-08;1\n7,5 %;1\n", [1234.5, -1.23e-8, 0.075]),
+        ("x,y\n1.23E-03%,1\n7e+2 %,1\n7%,1\n", [1.23e-5, 7, 0.07]),
     ],
 )
 def test_numbers_are_read_as_the_rest_of_the_file_shows(text, expected):
