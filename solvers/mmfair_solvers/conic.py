@@ -52,6 +52,7 @@ BACKENDS = {
 _OTHER = _Backend("", "semidefinite", (), (), ())  # it runs on its defaults, if cvxpy lets it
 
 _CATCH_SIGNALS = ("ECOS", "ECOS_BB", "SCS", "OSQP")
+_REFUSALS = (TypeError, ValueError, AttributeError)  # how backends reject an option
 
 
 class BackendError(ValueError):
@@ -147,14 +148,15 @@ def solve_conic(
         warnings.filterwarnings("ignore", message="Solution may be inaccurate")
         try:
             interruptible(problem, backend, **{**ours, **(options or {})})
-        except cp.SolverError:
-            return ConicRun("failed", 0, 0.0)
-        except (TypeError, ValueError, AttributeError) as error:
-            if not options:
+        except (cp.SolverError, *_REFUSALS) as error:
+            # For OSQP, cvxpy wraps a refusal in its own error.
+            if options and any(isinstance(e, _REFUSALS) for e in (error, error.__context__)):
+                raise ValueError(
+                    f'backend "{backend}" refused the options {options}: {error}'
+                ) from error
+            if not isinstance(error, cp.SolverError):
                 raise
-            raise ValueError(
-                f'backend "{backend}" refused the options {options}: {error}'
-            ) from error
+            return ConicRun("failed", 0, 0.0)
     iterations = int(problem.solver_stats.num_iters or 0)
     seconds = float(problem.solver_stats.solve_time or 0.0)
     if problem.status == cp.OPTIMAL:

@@ -99,8 +99,13 @@ def test_any_installed_backend_with_its_own_options():
     assert mf.solve(case.problem, backend="OSQP", options={"max_iter": 1}).status != "optimal"
     absolute = brute.random_case(2, "absolute")
     assert mf.solve(absolute.problem, backend="SCIPY").loss == pytest.approx(absolute.optimum())
+
+
+@pytest.mark.parametrize("backend", [None, "CLARABEL", "SCS", "OSQP", "HIGHS"])
+def test_a_mistyped_option_is_named(backend):
+    chosen = {"backend": backend} if backend else {}
     with pytest.raises(ValueError, match=r"refused the options.*no_such"):
-        mf.solve(case.problem, options={"no_such": 1})
+        mf.solve(brute.random_case(2).problem, options={"no_such": 1}, **chosen)
 
 
 def test_everyone_in_a_race_gets_the_same_points():
