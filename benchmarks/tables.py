@@ -1,21 +1,32 @@
-"""The commands on large files, against pandas reading and writing the same file.
+"""The commands on large files, against pandas, and on files past each limit.
 
 python benchmarks/tables.py
 """
 
 import gzip
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from common import in_fresh_process
+from pyarrow import parquet
+from xlsxwriter import Workbook
 
 REPAIR = "--id id --score score --groups sex,region --ratings ratings.csv --tau 0.02 --out"
+CAPPED = """
+import resource
+resource.setrlimit(resource.RLIMIT_AS, (2 * 10**9,) * 2)
+from mmfair.cli import main
+main()
+"""
 
 
 def write_files(name, n, width):
@@ -34,12 +45,32 @@ def write_files(name, n, width):
     ratings.to_csv("ratings.csv", index=False)
 
 
-def python(*words, status=0):
+def past_the_limits():
+    """Small files that are past each limit, and a command for each."""
+    Path("big.csv.gz").write_bytes(gzip.compress(b"1,f,0.5\n" * 2**21) * 128)
+    with ZipFile("big.xlsx", "w", ZIP_DEFLATED) as book, book.open("xl/sheet1.xml", "w") as part:
+        for _ in range(120):
+            part.write(b" " * 2**24)
+    with Workbook("stray.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "id")
+        sheet.write("XFD1048576", "x")
+    parquet.write_table(pa.table({str(k): pa.nulls(10**7) for k in range(25)}), "big.parquet")
+    Path("deep.json").write_text('{"format": "mmfair", "state": ' + "[" * 5000 + "]" * 5000 + "}")
+    tables = "big.csv.gz", "big.xlsx", "stray.xlsx", "big.parquet"
+    return [
+        *(f"repair {name} {REPAIR} f.csv" for name in tables),
+        "apply deep.json in.csv --out f.csv",
+        "ask pairs in.csv --id id --groups sex --out f.csv --budget 10000001",
+    ]
+
+
+def python(*words):
     """The seconds and the peak megabytes of one process."""
     began = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     _, ended, usage = os.wait4(subprocess.Popen([sys.executable, *words], **quiet).pid, 0)
-    assert os.waitstatus_to_exitcode(ended) == status, words
+    assert os.waitstatus_to_exitcode(ended) == 0, words
     return time.perf_counter() - began, usage.ru_maxrss / 1e3
 
 
@@ -66,9 +97,14 @@ def main():
             ours,
             python("-c", f"import pandas; slow = dict(engine='openpyxl'); pandas.{copy}"),
         )
-    Path("bomb.csv.gz").write_bytes(gzip.compress(b"1,f,0.5\n" * 2**21) * 128)
-    seconds, _ = python("-m", "mmfair", "repair", "bomb.csv.gz", *REPAIR.split(), "f.csv", status=2)
-    print(f"a file that expands to 2 GB is refused in {seconds:.1f} s")
+    for command in in_fresh_process(past_the_limits):
+        began = time.perf_counter()
+        done = subprocess.run(
+            [sys.executable, "-c", CAPPED, *command.split()], capture_output=True, text=True
+        )
+        assert done.returncode == 2, done.stderr
+        assert re.search("the limit|the range", done.stderr), done.stderr
+        print(f"{time.perf_counter() - began:.1f} s, within 2 GB: {done.stderr.splitlines()[-1]}")
 
 
 if __name__ == "__main__":
