@@ -37,7 +37,7 @@ def triplet_agreement(triplets: pd.DataFrame, n: int) -> pd.DataFrame:
     Parameters
     ----------
     triplets : DataFrame
-        Answers in any form that `TripletMetric.fit` takes, with a ``rater`` column.
+        Answers about an anchor, in any form that `TripletMetric.fit` takes, with a ``rater``.
     n : int
         The number of people.
 
