@@ -110,8 +110,8 @@ def repair(
         mf.save(rule, save)
         apart = np.abs(rule.predict(case.people) - solution.scores)
         holds = (
-            "quantiles of each group's scores, which can disclose the scores of a tiny group, so "
-            "keep it as safe as the data"
+            "quantiles of each group's scores, which can disclose the scores of a group of a few "
+            "hundred or fewer, so keep it as safe as the data"
             if rule.fitted_.by_prices
             else "averages over ten people or more, and nobody's row"
         )

@@ -37,7 +37,8 @@ def save(model: Saved | Problem, path: str | PathLike[str]) -> None:
 
     A problem's file holds every target, group and pair. Any other holds summaries, and neither
     training rows nor ratings. A repair holds averages over ten people or more or, for `Subgroups`,
-    quantiles of each group's repaired scores, which for a tiny group are its members' scores.
+    quantiles of each group's repaired scores. Those are people's own, and can be everyone's in a
+    group of a few hundred or fewer.
 
     Examples
     --------

@@ -126,7 +126,7 @@ def test_a_search_fails_scores_that_pass_on_the_named_groups(run, case, people):
 
 def test_a_saved_rule_gives_each_person_the_same_score_alone_or_together(run, case, people):
     printed = run(f"repair people.csv {case} --matched-on income --out fair.csv --save rule.json")
-    assert "disclose the scores of a tiny group" in printed
+    assert "disclose the scores of a group of a few hundred or fewer" in printed
     run("apply rule.json people.csv --out all.csv")
     together = read("all.csv")["fair_score"]
     np.testing.assert_allclose(together, read("fair.csv")["fair_score"], atol=5e-3)
