@@ -91,8 +91,8 @@ class Method:
         if variant != "tuned" and _tau(problem) == 0:
             raise UnsupportedProblem(
                 "Algorithm 3.1 takes steps in proportion to tau, so every constraint must be of "
-                "fairness, with a tau or epsilon above 0, and a Linear model cannot have a loss that "
-                'confines its scores, as the log loss does. Use variant="tuned".'
+                "fairness, with a tau or epsilon above 0. Nor does it take Linear with a loss that "
+                'confines the scores, as the log loss does. Use variant="tuned".'
             )
         return cls(solver, people, backend, variant, seed, options or {}, automatic=automatic)
 
