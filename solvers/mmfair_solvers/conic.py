@@ -150,7 +150,7 @@ def solve_conic(
             interruptible(problem, backend, **{**ours, **(options or {})})
         except (cp.SolverError, *_REFUSALS) as error:
             # For OSQP, cvxpy wraps a refusal in its own error.
-            if options and any(isinstance(e, _REFUSALS) for e in (error, error.__context__)):
+            if options and any(isinstance(e, _REFUSALS) for e in (error, *error.args)):
                 raise ValueError(
                     f'backend "{backend}" refused the options {options}: {error}'
                 ) from error
