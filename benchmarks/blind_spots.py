@@ -3,9 +3,7 @@
 python benchmarks/blind_spots.py DATA
 """
 
-import numpy as np
-import pandas as pd
-from common import SIMILAR_ON, data_folder
+from common import COUNTERPARTS, data_folder, marked_down
 
 import mmfair as mf
 
@@ -13,19 +11,14 @@ GROUPS = ["SEX", "EDUCATION"]
 RULES = {
     "group products": mf.Subgroups(GROUPS),
     "group products, matched on PAY_0": mf.Subgroups(GROUPS, matched_on=["PAY_0"]),
-    "counterparts": mf.Counterparts(GROUPS, SIMILAR_ON),
+    "counterparts": COUNTERPARTS,
 }
 
 if __name__ == "__main__":
-    people = pd.read_csv(data_folder(__doc__) / "credit_marked_down.csv.gz", index_col="ID")
-    X = people[SIMILAR_ON]
+    data = data_folder(__doc__)
     for name, rule in RULES.items():
-        sets = rule.bind(people)
-        distances = mf.Distances.from_metric(sets, np.diag(1 / X.var()), X)
-        blind, marked = (
-            mf.audit(people[scores], [mf.Multifair(sets, distances, tau=0.01)])
-            for scores in ("blind", "marked")
-        )
+        people, fair = marked_down(data, rule)
+        blind, marked = (mf.audit(people[scores], [fair]) for scores in ("blind", "marked"))
         least = blind.blind_spots(["SEX=female"])["fails_from"].item()
         print(
             f"{name}: {blind.verdict} with no markdown, {marked.verdict} with one of 0.1, "

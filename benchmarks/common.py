@@ -48,12 +48,13 @@ def standard_problem(n, seed=0, loss="squared"):
 
 
 SIMILAR_ON = ["PAY_0", "PAY_2", "PAY_3", "LOG_LIMIT"]
+COUNTERPARTS = mf.Counterparts(["SEX", "EDUCATION"], SIMILAR_ON)
 
 
-def marked_down(data):
-    """The credit clients with a planted markdown, and their counterparts at the exact distances."""
+def marked_down(data, rule=COUNTERPARTS):
+    """The credit clients with a planted markdown, and the rule's sets at the exact distances."""
     people = pd.read_csv(data / "credit_marked_down.csv.gz", index_col="ID")
-    sets, X = mf.Counterparts(["SEX", "EDUCATION"], SIMILAR_ON).bind(people), people[SIMILAR_ON]
+    sets, X = rule.bind(people), people[SIMILAR_ON]
     return people, mf.Multifair(sets, mf.Distances.from_metric(sets, np.diag(1 / X.var()), X), 0.01)
 
 

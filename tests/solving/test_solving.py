@@ -206,16 +206,7 @@ def test_auto_says_what_it_picked():
         (brute.pair_problem(tau=0), {"variant": "paper"}, "tau"),
         (brute.pair_problem(), {"variant": "stochastic"}, "Linear"),
         (
-            mf.Problem(
-                [0.2, 0.8],
-                [
-                    mf.Multifair(
-                        mf.Comparisons.from_pairs({"a": [(0, 1)]}, 2), mf.Distances.known([0]), 0.1
-                    )
-                ],
-                "log",
-                hypothesis=mf.Linear([[0], [1]]),
-            ),
+            brute.pair_problem((0.2, 0.8), 0, 0.1, loss="log", hypothesis=mf.Linear([[0], [1]])),
             {"variant": "paper"},
             "log loss.*tuned",
         ),
