@@ -36,6 +36,7 @@ from .model import KeepMeans as KeepMeans
 from .model import Linear as Linear
 from .model import LinearConstraint as LinearConstraint
 from .model import Loss as Loss
+from .model import MarkdownLimit as MarkdownLimit
 from .model import MetricFair as MetricFair
 from .model import MoveLimit as MoveLimit
 from .model import Multifair as Multifair
@@ -45,6 +46,7 @@ from .panel.ratings import plan_ratings as plan_ratings
 from .panel.ratings import rating_budget as rating_budget
 from .panel.triplets import plan_triplets as plan_triplets
 from .search import search_audit as search_audit
+from .search import search_markdowns as search_markdowns
 from .search import search_repair as search_repair
 from .solving import Solution as Solution
 from .solving import benchmark as benchmark

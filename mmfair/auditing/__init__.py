@@ -2,7 +2,8 @@
 
 from mmfair.auditing.explaining import explain
 from mmfair.auditing.impact import impact
-from mmfair.auditing.result import Audit, audit
+from mmfair.auditing.result import Audit
 from mmfair.auditing.review import harms
+from mmfair.auditing.run import audit
 
 __all__ = ["Audit", "audit", "explain", "harms", "impact"]

@@ -10,23 +10,31 @@ import pandas as pd
 from scipy.optimize import brentq
 
 from mmfair.auditing.evidence import Fair, marked_down
+from mmfair.auditing.markdowns import MarkdownCheck
 from mmfair.core.checks import Mask, Vector
 
 
 def blind_spots(
     scores: Vector,
     constraints: Sequence[Fair],
+    checks: Sequence[MarkdownCheck],
     groups: Mapping[str, Mask],
     thresholds: tuple[Vector, Vector],
+    *,
+    high_is_bad: bool,
 ) -> pd.DataFrame:
-    """For each group, the markdowns at which a gap first crosses each of the two thresholds."""
-    reach = float(np.ptp(scores) or np.abs(scores).max() or 1)
-    rows = {}
+    """For each group, the markdowns at which the audit stops passing, and at which it fails.
+
+    ``thresholds`` are those of the constraints' gaps. Each check brings its own.
+    """
+    reach, sign = float(np.ptp(scores) or np.abs(scores).max() or 1), -1 if high_is_bad else 1
+    tops, rows = np.hstack([thresholds, *(check.thresholds for check in checks)]), {}
     for name, group in groups.items():
         parts = [marked_down(constraint, scores, group) for constraint in constraints]
-        gaps = cache(lambda s, parts=parts: np.concatenate([part(s) for part in parts]))
-        rows[name] = group.sum(), *(_first_crossing(gaps, top, reach) for top in thresholds)
-    columns = ["people", "passes_up_to", "fails_from"]
+        parts += [check.marked_down(name, group) for check in checks]
+        gaps = cache(lambda s, parts=parts: np.concatenate([part(sign * s) for part in parts]))
+        rows[name] = [_first_crossing(gaps, top, reach) for top in tops]
+    columns = ["passes_up_to", "fails_from"]
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="group"), columns)
 
 

@@ -34,8 +34,8 @@ class Harm(NamedTuple):
     detail: str
 
 
-def levelled_down(table: pd.DataFrame) -> Harm | None:
-    change = table["mean_after"] - table["mean_before"]
+def levelled_down(table: pd.DataFrame, *, high_is_bad: bool) -> Harm | None:
+    change = (table["mean_after"] - table["mean_before"]) * (-1 if high_is_bad else 1)
     lowered = change[change < -_LOWERED * table["spread_before"].iloc[0]].dropna()
     if lowered.empty:
         return None
@@ -49,12 +49,17 @@ def levelled_down(table: pd.DataFrame) -> Harm | None:
         approval = (
             f", and their approval from {row['approved_before']:.0%} to {row['approved_after']:.0%}"
         )
+    moved = "rose" if high_is_bad else "fell"
+    remedy = (
+        "To raise nobody, use --max-up 0, or MoveLimit(up=0) in Python."
+        if high_is_bad
+        else "To lower nobody, use --max-down 0, or MoveLimit(down=0) in Python. If a high score "
+        "is the bad one, use --high-is-bad."
+    )
     return Harm(
         "levelled_down",
         "The repair levelled down.",
-        f"{who} fell by {amount(-change[name])} on average{approval}. To lower nobody, use "
-        "--max-down 0, or MoveLimit(down=0) in Python. If a high score is the bad one, use "
-        "--max-up 0.",
+        f"{who} {moved} by {amount(-change[name])} on average{approval}. {remedy}",
     )
 
 
@@ -154,10 +159,11 @@ def find_harms(solution: Solution, before: Audit, table: pd.DataFrame) -> list[H
         if guessed
         else "Limit the moves with --max-down and --max-up, or raise --tau."
     )
-    # Whoever forbids any rise has asked for scores to be lowered.
+    # Whoever forbids every move for the better has asked for moves for the worse.
+    better = -1 if before.high_is_bad else 1
     asked = any(
-        isinstance(t, Moves) and not np.any(t.most.get(1, 1)) for t in solution.problem.terms
+        isinstance(t, Moves) and not np.any(t.most.get(better, 1)) for t in solution.problem.terms
     )
-    flat = flattened(table, remedy)
-    found = None if asked else levelled_down(table), flat or scrambled(solution, before), guessed
+    levelled = None if asked else levelled_down(table, high_is_bad=before.high_is_bad)
+    found = levelled, flattened(table, remedy) or scrambled(solution, before), guessed
     return [harm for harm in found if harm]

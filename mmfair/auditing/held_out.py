@@ -8,7 +8,8 @@ import numpy as np
 import scipy
 from scipy import sparse
 
-from mmfair.auditing.result import Audit, audit
+from mmfair.auditing.result import Audit
+from mmfair.auditing.run import audit
 from mmfair.auditing.verdicts import verdicts
 from mmfair.comparisons.sets import group_products
 from mmfair.comparisons.subgroups import Placement

@@ -24,6 +24,7 @@ def impact(
     threshold: float | None = None,
     *,
     bounds: ArrayLike = (0, 1),
+    high_is_bad: bool = False,
 ) -> pd.DataFrame:
     """A table of what the scores do to everyone and to each group, before and after a repair.
 
@@ -50,6 +51,9 @@ def impact(
     bounds : (low, high)
         They are mapped onto [0, 1] for the Brier score and calibration, which are NaN if a score
         lies outside.
+    high_is_bad : bool
+        For a risk score. People are then approved *below* the threshold. A positive is still a
+        score at or above it, since that is what predicts label 1.
 
     Examples
     --------
@@ -70,18 +74,25 @@ def impact(
     for name, mask in [(EVERYONE, np.ones(n, dtype=bool)), *_masks(groups, n).items()]:
         own = {stage: scores[mask] for stage, scores in stages.items()}
         truth = None if outcome is None else outcome[mask]
-        figures = {stage: _figures(scores, truth, cut, ends) for stage, scores in own.items()}
+        figures = {
+            stage: _figures(scores, truth, cut, ends, high_is_bad) for stage, scores in own.items()
+        }
         row = {
             f"{figure}_{stage}": figures[stage][figure]
             for figure in figures["before"]
             for stage in own
         }
         if cut is not None and after is not None:
-            was, now = own["before"] >= cut, own["after"] >= cut
+            was, now = (approvals(own[stage], cut, high_is_bad=high_is_bad) for stage in own)
             row |= {"gained": int((now & ~was).sum()), "lost": int((was & ~now).sum())}
         names.append(name)
         rows.append({"people": int(mask.sum())} | row)
     return pd.DataFrame(rows, pd.Index(names, name="group"))
+
+
+def approvals(scores: Vector, threshold: float, *, high_is_bad: bool) -> Mask:
+    """Who gets the good decision."""
+    return scores < threshold if high_is_bad else scores >= threshold
 
 
 def _masks(groups: Any, n: int) -> dict[str, Mask]:
@@ -103,11 +114,15 @@ def _masks(groups: Any, n: int) -> dict[str, Mask]:
 
 
 def _figures(
-    scores: Vector, truth: Mask | None, cut: float | None, bounds: tuple[float, float]
+    scores: Vector,
+    truth: Mask | None,
+    cut: float | None,
+    bounds: tuple[float, float],
+    high_is_bad: bool,
 ) -> dict[str, float]:
     figures = {"mean": _mean(scores), "spread": _mean((scores - _mean(scores)) ** 2) ** 0.5}
     if cut is not None:
-        figures["approved"] = _mean(scores >= cut)
+        figures["approved"] = _mean(approvals(scores, cut, high_is_bad=high_is_bad))
     if truth is None:
         return figures
     # AUC is Mann and Whitney's statistic, from the mean rank of those with label 1.

@@ -9,10 +9,12 @@ import pandas as pd
 
 from mmfair.auditing import evidence
 from mmfair.auditing.evidence import Fair, Listed
+from mmfair.auditing.markdowns import MarkdownCheck
+from mmfair.comparisons.counterparts import set_name
 from mmfair.core.checks import Indices, Mask, Vector
 from mmfair.model.constraints import by_constraint
 
-_COLUMNS = ["set", "score", "counterparts", "counterpart_scores", "lean", "allowed"]
+_COLUMNS = ["set", "score", "counterparts", "counterpart_scores", "lean", "allowed", "unexplained"]
 
 
 def listed_sets(constraints: Sequence[Fair], rows: Mask) -> Iterator[Listed]:
@@ -21,16 +23,42 @@ def listed_sets(constraints: Sequence[Fair], rows: Mask) -> Iterator[Listed]:
         yield from evidence.listed(fair, np.flatnonzero(own))
 
 
-def worst_people(scores: Vector, sets: Sequence[Listed], count: int) -> pd.DataFrame:
-    """Those furthest below their counterparts' mean, beyond what distance allows if it is known."""
-    rows = []
+def worst_sets(
+    constraints: Sequence[Fair], verdicts: np.ndarray, checks: Sequence[MarkdownCheck]
+) -> list[Listed]:
+    """The sets of groups that are shown to be harmed, or else those that fail, or else all."""
+    every = {own.name: own for own in listed_sets(constraints, verdicts != "empty")}
+    harmed = []
+    for check in checks:
+        harmed += [set_name(claim.group) for claim in check.claims if claim.harmed]
+        for group, pairs in check.measured.pairs.items():
+            own = every.get(name := set_name(group), Listed(name, pairs, None))
+            has_interval = check.table.loc[group, "upper"] < np.inf
+            every[name] = own._replace(
+                expected=check.measured.expected(group) if has_interval else None
+            )
+    failing = [own.name for own in listed_sets(constraints, verdicts == "fail")]
+    return [every[name] for name in dict.fromkeys(harmed or failing or every)]
+
+
+def worst_people(
+    scores: Vector, sets: Sequence[Listed], count: int, *, high_is_bad: bool
+) -> pd.DataFrame:
+    """Those furthest on the bad side of their counterparts, beyond what can be accounted for.
+
+    That is the difference in the ``expected`` scores of a set that has them, and otherwise the gap
+    that distance allows, if it is known.
+    """
+    rows, sign = [], -1 if high_is_bad else 1
     for listed in sets:
-        person, partner = listed.pairs.T
-        allowed = np.zeros(len(person)) if listed.allowed is None else listed.allowed
-        shortfall = _means(person, scores[partner] - scores[person] - allowed, len(scores))
-        for worst in np.argsort(-shortfall, kind="stable")[:count]:
-            if (own := person == worst).any() and scores[partner[own]].mean() > scores[worst]:
-                rows.append((-shortfall[worst], worst, *beside(scores, listed, worst)))
+        (person, partner), m = listed.pairs.T, listed.expected
+        behind = sign * (scores[partner] - scores[person])
+        accounted = listed.allowed if m is None else sign * (m[partner] - m[person])
+        shortfall = _means(person, behind if accounted is None else behind - accounted, len(scores))
+        ranked = np.argsort(-shortfall, kind="stable")
+        for worst in ranked[_means(person, behind, len(scores))[ranked] > 0][:count]:
+            unexplained = np.nan if m is None else -sign * shortfall[worst]
+            rows.append((-shortfall[worst], worst, *beside(scores, listed, worst), unexplained))
     table = pd.DataFrame(rows, columns=["order", "person", *_COLUMNS])
     table = table.sort_values("order", kind="stable").drop_duplicates("person")
     return table.set_index("person")[_COLUMNS].head(count)

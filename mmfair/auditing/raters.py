@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from mmfair.auditing.evidence import Fair
-from mmfair.auditing.verdicts import VERDICTS, verdicts
+from mmfair.auditing.verdicts import verdicts, worst_verdict
 from mmfair.model import Multifair
 
 _MOST_BOUNDS = 2_000  # sets times raters, beyond which only flagged raters are left out
@@ -27,7 +26,7 @@ def without_each(
     Leaving anyone out widens the bounds. So an unflagged rater counts only if the others' ratings
     point the other way.
     """
-    rows, now, start = {}, _worst(table["verdict"].to_numpy()), 0
+    rows, now, start = {}, worst_verdict(table["verdict"].to_numpy()), 0
     for fair in constraints:
         own, start = table.index[start : start + len(fair.limits)], start + len(fair.limits)
         if (
@@ -43,7 +42,7 @@ def without_each(
             estimate, lower, upper, *_ = fair.distances.rated.without(name).table + fair.tau
             other, span = table.reset_index(drop=True), slice(start - len(own), start - 1)
             other.loc[span, "limit"], other.loc[span, "upper_limit"] = lower, upper
-            verdict = _worst(verdicts(other, tolerance))
+            verdict = worst_verdict(verdicts(other, tolerance))
             gap, was = other.loc[span, "gap"].to_numpy(), other.loc[span, "verdict"].to_numpy()
             reversed_ = {
                 "pass": (gap > estimate).any(),
@@ -53,10 +52,6 @@ def without_each(
     return pd.DataFrame(
         list(rows.values()), pd.Index(list(rows), name="rater"), ["verdict", "rests_on"]
     ).astype({"rests_on": bool})
-
-
-def _worst(found: np.ndarray) -> str:
-    return next(verdict for verdict in VERDICTS if verdict in found)
 
 
 def sentences(without: pd.DataFrame) -> list[str]:

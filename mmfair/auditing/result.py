@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,18 +9,19 @@ from html import escape
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from mmfair.auditing import people, raters, words
+from mmfair.auditing import evidence, people, raters, words
 from mmfair.auditing.blind_spots import blind_spots
-from mmfair.auditing.evidence import Fair, figures
-from mmfair.auditing.verdicts import VERDICTS, thresholds, verdicts, worst_first
-from mmfair.comparisons.family import Sides
+from mmfair.auditing.evidence import Fair
+from mmfair.auditing.findings import caveats, gap_findings
+from mmfair.auditing.markdowns import MarkdownCheck, markdown_checks
+from mmfair.auditing.verdicts import count_verdicts, thresholds, worst_first, worst_verdict
+from mmfair.comparisons import Comparisons
 from mmfair.comparisons.listed import ListedPairs
-from mmfair.core.checks import Mask, Vector, as_bounds, as_count, as_vector, check_within, listing
-from mmfair.core.frames import check_order
-from mmfair.model import Multifair
-from mmfair.model.constraints import Constraint, as_constraints, by_constraint, row_names, tolerance
+from mmfair.core.checks import Mask, Vector, as_count, listing
+from mmfair.core.columns import as_names
+from mmfair.model import MarkdownLimit, Multifair
+from mmfair.model.constraints import by_constraint
 
 _MOST_GROUPS = 24  # whose blind spots a summary looks for, among group products
 _MOST_LISTED_GROUPS = 500
@@ -29,7 +29,7 @@ _MOST_LISTED_GROUPS = 500
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit:
-    """A verdict for each set, and what the verdicts could not see. Made by `audit`.
+    """A verdict for each set or group, and what the verdicts could not see. Made by `audit`.
 
     ``print(result)`` gives the findings in sentences.
 
@@ -44,6 +44,10 @@ class Audit:
     constraints: tuple[Fair, ...]
     table: pd.DataFrame
     tolerance: float
+    markdown_limits: tuple[MarkdownLimit, ...] = ()
+    threshold: float | None = None
+    width: float = 1.0
+    high_is_bad: bool = False
 
     def to_frame(self) -> pd.DataFrame:
         """One row per set, in the constraints' order.
@@ -52,7 +56,8 @@ class Audit:
         and ``excess`` is ``gap - limit``. After ``verdict`` come the set's estimated ``distance``,
         its number of ``pairs``, its ``share`` γ and its number of ``ratings``, where known.
         ``lean`` is the mean of the first person's score less the second's, so in "A ~ B" it is
-        negative when A is scored lower.
+        negative when A's scores are the lower. It is not corrected for imperfect matching, as
+        `markdowns` are.
         """
         return self.table.drop(columns="scarce", errors="ignore")
 
@@ -66,30 +71,115 @@ class Audit:
     @property
     def counts(self) -> dict[str, int]:
         """The number of sets with each verdict."""
-        return {verdict: int((self.table["verdict"] == verdict).sum()) for verdict in VERDICTS}
+        return count_verdicts(self.table["verdict"])
+
+    @property
+    def gap_verdict(self) -> str | None:
+        """The worst verdict of any set, or None if the audit was only of markdowns."""
+        return worst_verdict(self.table["verdict"].to_numpy()) if self.constraints else None
+
+    @property
+    def markdown_counts(self) -> dict[str, int]:
+        """The number of groups with each verdict under a `MarkdownLimit`."""
+        judged = self.markdowns()["verdict"] if self.markdown_limits else pd.Series([])
+        return count_verdicts(judged)
+
+    @property
+    def markdown_verdict(self) -> str | None:
+        """The worst verdict of any group, or None without a `MarkdownLimit`."""
+        found = [verdict for verdict, count in self.markdown_counts.items() if count]
+        return worst_verdict(found) if self.markdown_limits else None
 
     @property
     def verdict(self) -> str:
-        """The worst verdict of any set."""
-        return next(verdict for verdict, count in self.counts.items() if count)
+        """The worse of `gap_verdict` and `markdown_verdict`."""
+        return worst_verdict([self.gap_verdict, self.markdown_verdict])
 
     @property
     def passed(self) -> bool:
-        """Whether some set was assessed, and none failed or is undecided."""
+        """Whether something was assessed, and nothing failed or is undecided."""
         return self.verdict == "pass"
 
     @cached_property
     def groups(self) -> dict[str, Mask]:
         """The sets' groups that have members, as masks."""
-        masks = (c.sets.groups for c in self.constraints if isinstance(c, Multifair))
+        masks = (sets.groups for sets in self._comparisons)
         return {name: mask for own in masks for name, mask in own.items() if mask.any()}
+
+    @cached_property
+    def checks(self) -> list[MarkdownCheck]:
+        """One for each rule of counterparts. Their regressions are fitted when first needed."""
+        settings = self.markdown_limits, self.constraints, self.threshold, self.width
+        return markdown_checks(self.scores, *settings, high_is_bad=self.high_is_bad)
+
+    def markdowns(self) -> pd.DataFrame:
+        """How much lower each group is scored than the ``similar_on`` columns explain.
+
+        It is the set's lean with the sign turned, corrected by regression for the ways in which
+        counterparts are not quite alike. The intervals are approximate, and hold for all groups at
+        once. They are infinite for a group that is tiny or hardly overlaps with the others. An
+        unexplained difference is not proof of a cause.
+
+        Returns
+        -------
+        DataFrame
+            By group: the ``markdown``, which is above 0 if the group is scored lower, its interval
+            from ``lower`` to ``upper``, the share of the group that was ``compared``, and its
+            number of ``people``. A threshold adds ``approval``, ``approval_lower`` and
+            ``approval_upper``, which are shares, above 0 if the group is approved less often. A
+            `MarkdownLimit` adds each group's ``verdict``.
+
+        Examples
+        --------
+        >>> people = pd.DataFrame({"sex": ["f", "m"] * 50, "debt": np.linspace(0, 1, 100)})
+        >>> scores = 0.9 - 0.5 * people["debt"] - 0.1 * (people["sex"] == "f")
+        >>> sets = mf.Counterparts(["sex"], similar_on=["debt"]).bind(people)
+        >>> mf.audit(scores, [mf.MarkdownLimit(sets, 0.005)]).markdowns().round(3)
+               markdown  lower  upper  compared  people verdict
+        group
+        sex=f       0.1    0.1    0.1       1.0      50    fail
+        sex=m      -0.1   -0.1   -0.1       1.0      50    fail
+        """
+        return pd.concat([check.table for check in self._need_checks()])
+
+    def balance(self) -> pd.DataFrame:
+        """How far each group is from the others in each column, ``before`` and ``after`` matching.
+
+        Each figure is the distance between two means, in pooled standard deviations. Under 0.1
+        is usually called well balanced. The index is the group and the column.
+        """
+        return pd.concat([check.measured.balance for check in self._need_checks()])
+
+    def overlap(self) -> pd.DataFrame:
+        """By group: who was compared, and how heavily the most used counterparts are used.
+
+        ================ =================================================================
+        ``people``       The group's members
+        ``compared``     The share of them who have a counterpart
+        ``counterparts`` The number of different people who serve as one
+        ``most_used``    The most members for whom any one of those serves
+        ``in_half``      The fewest counterparts who between them are in half of the pairs
+        ``imbalance``    The largest of the group's figures in `balance`, after matching
+        ``overlaps``     False if the last two show that the group cannot be compared
+        ================ =================================================================
+        """
+        return pd.concat([check.measured.overlap for check in self._need_checks()])
+
+    def _need_checks(self) -> list[MarkdownCheck]:
+        if not self.checks:
+            raise ValueError(
+                "This needs counterparts and the columns that chose them, which a saved problem "
+                "does not keep. Make the sets with Counterparts(...).bind(people)."
+            )
+        return self.checks
 
     def blind_spots(self, groups: Iterable[str] | None = None) -> pd.DataFrame:
         """How large a markdown of each group this audit would have let through.
 
         Take ``s`` from the score of every member of one group, unclipped, and audit again. The
         audit still passes while ``s <= passes_up_to``, and fails once ``s > fails_from``. Each is 0
-        if it is so already, and infinite if no markdown would do it.
+        if it is so already, and infinite if no markdown would do it. ``people`` counts the members
+        who were compared. If a high score is bad, ``s`` is added. Approvals are not judged again.
 
         Parameters
         ----------
@@ -103,33 +193,36 @@ class Audit:
         >>> mf.audit([0.5, 0.6], [fair]).blind_spots()["fails_from"].round(3).to_dict()
         {'a': 0.2, 'b': 0.4}
         """
-        names = (
-            list(self.groups)
-            if groups is None
-            else [groups]
-            if isinstance(groups, str)
-            else list(groups)
-        )
+        names = list(as_names(list(self.groups) if groups is None else groups))
         if unknown := [name for name in names if name not in self.groups]:
             raise ValueError(
                 f"groups names {listing(unknown)}. Choose from {listing(self.groups)}."
             )
-        chosen = {name: self.groups[name] for name in names}
-        return blind_spots(self.scores, self.constraints, chosen, self._thresholds)
+        spots = blind_spots(
+            self.scores,
+            self.constraints,
+            [check for check in self.checks if check.limit is not None],
+            {name: self.groups[name] for name in names},
+            self._thresholds,
+            high_is_bad=self.high_is_bad,
+        )
+        spots.insert(0, "people", [self._compared[name] for name in names])
+        return spots
 
     def worst_people(self, count: int = 10) -> pd.DataFrame:
         """The people who are scored furthest below their counterparts, worst first.
 
-        They come from the sets that fail, or from all if none of those lists its pairs. Under a
-        metric, the gap that it allows is discounted. One person's figures are evidence to look
-        into, not a verdict: only the mean over a set is tested.
+        They come from the groups that are shown to be harmed, or else from the sets that fail, or
+        else from all. With `Counterparts` they are ranked by what the ``similar_on`` columns leave
+        unexplained. With other pairs, the gap that a metric allows is discounted. One person's
+        figures are evidence to look into, not a verdict: only the mean over a set is tested.
 
         Returns
         -------
         DataFrame
             By row position: the ``set``, the person's ``score``, their ``counterparts`` and
-            ``counterpart_scores``, their ``lean`` against the mean of those, and the mean gap
-            that is ``allowed``, which ratings leave unknown.
+            ``counterpart_scores``, their ``lean`` against the mean of those, the mean gap that is
+            ``allowed``, which ratings leave unknown, and the ``unexplained`` part of the lean.
 
         Examples
         --------
@@ -138,14 +231,14 @@ class Audit:
            person counterparts  lean  allowed
         0       0          [1]  -0.4      0.1
         """
-        verdict = self.table["verdict"].to_numpy()
-        for rows in verdict == "fail", verdict != "empty":
-            if listed := list(people.listed_sets(self.constraints, rows)):
-                return people.worst_people(self.scores, listed, as_count(count, "count"))
-        raise ValueError(
-            "Group products pair a person with everyone, so nobody has counterparts to be shown "
-            "beside. Make the sets with Counterparts."
-        )
+        table, count = self.table, as_count(count, "count")
+        sets = people.worst_sets(self.constraints, table["verdict"].to_numpy(), self.checks)
+        if not sets:
+            raise ValueError(
+                "Group products pair a person with everyone, so nobody has counterparts to be "
+                "shown beside. Make the sets with Counterparts."
+            )
+        return people.worst_people(self.scores, sets, count, high_is_bad=self.high_is_bad)
 
     def break_even(self) -> pd.DataFrame:
         """How much the verdict of the `Multifair` sets rests on ``tau``, and on ``lipschitz``.
@@ -192,17 +285,32 @@ class Audit:
         """A sentence for each rater on whom the verdict rests."""
         return raters.sentences(self.without_raters())
 
+    @property
+    def caveats(self) -> list[str]:
+        """A sentence for each way in which the comparisons limit what this audit can show."""
+        counts = {name: (self._compared[name], mask.sum()) for name, mask in self.groups.items()}
+        return caveats(counts, self.checks, self.constraints, self.gap_verdict)
+
     def findings(self, count: int = 3) -> list[str]:
-        """Who is scored lower, in a sentence for each of the worst failures."""
-        rows = worst_first(self.table)[: min(self.counts["fail"], 10 * count)]
-        return words.leanings(self.table.iloc[rows], [self._sides(row) for row in rows])[:count]
+        """What was found, in at most ``count`` sentences.
+
+        A group is said to be scored lower, or approved less often, only if its interval in
+        `markdowns` shows it. If none does, the sentences describe the sets that fail.
+        """
+        return (self.markdown_findings or self.gap_findings(count))[:count]
+
+    @property
+    def markdown_findings(self) -> list[str]:
+        return [sentence for check in self.checks for sentence in check.findings()]
+
+    def gap_findings(self, count: int = 3) -> list[str]:
+        return gap_findings(self.table, self.constraints, self.checks, count)
 
     @cached_property
     def main_blind_spots(self) -> pd.DataFrame:
         """`blind_spots` for as many groups as is quick, the largest. Empty if the audit fails."""
-        sizes = {name: mask.sum() for name, mask in self.groups.items() if not mask.all()}
-        families = (c.sets.family for c in self.constraints if isinstance(c, Multifair))
-        quick = all(isinstance(family, ListedPairs) for family in families)
+        sizes = self._sizes
+        quick = all(isinstance(sets.family, ListedPairs) for sets in self._comparisons)
         largest = sorted(sizes, key=lambda name: -sizes[name])[
             : _MOST_LISTED_GROUPS if quick else _MOST_GROUPS
         ]
@@ -214,11 +322,27 @@ class Audit:
         """The largest of those in a sentence, and whether it is cause for a warning."""
         if self.main_blind_spots.empty:
             return None
-        alike = any(c.sets.family.alike for c in self.constraints if isinstance(c, Multifair))
-        skipped = sum(not mask.all() for mask in self.groups.values()) - len(self.main_blind_spots)
-        return words.blind_spot(
-            self.main_blind_spots, float(self.scores.std()), skipped, alike=alike
-        )
+        remedy = words.NARROW_BY_COUNTERPARTS
+        if not self.constraints:
+            remedy = words.NARROW_BY_PEOPLE
+        elif any(sets.family.alike for sets in self._comparisons):
+            remedy = words.NARROW_BY_PANEL
+        spots, spread = self.main_blind_spots, float(self.scores.std())
+        return words.blind_spot(spots, self._sizes, spread, remedy, high_is_bad=self.high_is_bad)
+
+    @property
+    def _comparisons(self) -> list[Comparisons]:
+        gaps = [c.sets for c in self.constraints if isinstance(c, Multifair)]
+        return gaps + [limit.sets for limit in self.markdown_limits]
+
+    @property
+    def _sizes(self) -> dict[str, int]:
+        """Of the groups that have someone outside them."""
+        return {name: int(mask.sum()) for name, mask in self.groups.items() if not mask.all()}
+
+    @cached_property
+    def _compared(self) -> dict[str, int]:
+        return evidence.compared(self._comparisons)
 
     @property
     def _thresholds(self) -> tuple[Vector, Vector]:
@@ -226,80 +350,28 @@ class Audit:
         unjudged = np.where(self.table["verdict"] == "empty", np.inf, 0)
         return passing + unjudged, failing + unjudged
 
-    def _sides(self, row: int) -> Sides | None:
-        for fair in self.constraints:
-            if row < len(fair.limits):
-                break
-            row -= len(fair.limits)
-        return fair.sets.family.sides(row) if isinstance(fair, Multifair) else None
-
     def _sentences(self) -> list[str]:
         spot = self.blind_spot
         return (
             self.findings()
-            + [f"Warning: {said}" for said in self.cautions]
+            + [f"Warning: {said}" for said in self.cautions + self.caveats]
             + ([f"{'Warning: ' * spot.large}{spot.sentence}"] if spot else [])
         )
 
     def __repr__(self) -> str:
-        return "Audit(" + ", ".join(f"{n:,} {v}" for v, n in self.counts.items() if n) + ")"
+        tallies = [words.tally(self.counts)] if self.constraints else []
+        if self.markdown_limits:
+            tallies.append(f"markdowns: {words.tally(self.markdown_counts)}")
+        return f"Audit({'; '.join(tallies)})"
 
     def __str__(self) -> str:
         return "\n".join([repr(self), *self._sentences()])
 
     def _repr_html_(self) -> str:
         worst = self.worst()[["gap", "lean", "limit", "upper_limit", "verdict"]]
+        tables = [worst] if self.constraints else []
+        tables += [self.markdowns()] if self.checks else []
         caption = f"<p>{self!r}{'. The ten worst sets:' * (len(self.table) > 10)}</p>"
+        shown = "".join(table.to_html(float_format="{:.4g}".format) for table in tables)
         said = "".join(f"<p>{escape(sentence)}</p>" for sentence in self._sentences())
-        return caption + str(worst.to_html(float_format="{:.4g}".format)) + said
-
-
-def audit(
-    scores: ArrayLike, constraints: Iterable[Constraint], *, bounds: ArrayLike | None = None
-) -> Audit:
-    """Hold each set's mean gap against what is known of its mean distance.
-
-    A set's verdict is "pass" when its gap is at most ``lower + tau``, "fail" when it is above
-    ``upper + tau``, "undecided" between the two, and "empty" when it has no pairs. A pass is only
-    as strong as the sets: see `Audit.blind_spots`.
-
-    Parameters
-    ----------
-    scores : shape (n,)
-    constraints : list of Multifair, StrongMultifair or MetricFair
-        Any others, such as `MoveLimit`, are no part of an audit and are passed over.
-    bounds : (low, high), optional
-        Scores outside are refused. Gaps may pass a limit by 1e-9 of the width, or of the least
-        power of ten that covers the scores if that is less.
-
-    Examples
-    --------
-    >>> sets = mf.Comparisons.from_pairs({"alike": [(0, 1)], "unlike": [(1, 2)]}, n=3)
-    >>> fair = mf.Multifair(sets, mf.Distances.known([0.1, 0.6]), tau=0.05)
-    >>> mf.audit([0.1, 0.4, 0.9], [fair]).to_frame()[["gap", "limit", "verdict"]]
-            gap  limit verdict
-    set
-    alike   0.3   0.15    fail
-    unlike  0.5   0.65    pass
-    """
-    f = as_vector(scores, "scores")
-    fair = tuple(c.for_targets(f) for c in as_constraints(constraints) if isinstance(c, Fair))
-    if not fair:
-        raise ValueError("constraints holds no Multifair, StrongMultifair or MetricFair to audit.")
-    check_order(**{f"constraints[{k}]": c for k, c in enumerate(fair)}, scores=scores)
-    width = np.inf
-    if bounds is not None:
-        low, high = as_bounds(bounds)
-        check_within(f, "scores", (low, high))
-        width = high - low
-    for constraint in fair:
-        if isinstance(constraint, Multifair):
-            constraint.distances.check_scale(max(np.ptp(f), 1) if bounds is None else width)
-
-    table = pd.concat([figures(constraint, f) for constraint in fair], ignore_index=True)
-    table["verdict"] = verdicts(table, tolerance(f, width))
-    for said in raters.sentences(
-        raters.without_each(table, fair, tolerance(f, width), only_flagged=True)
-    ):
-        warnings.warn(said, stacklevel=2)
-    return Audit(f, fair, table.set_axis(row_names(fair)), tolerance(f, width))
+        return caption + shown + said

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from importlib.metadata import version
@@ -16,7 +16,8 @@ from numpy.typing import ArrayLike
 
 from mmfair.auditing.harms import Harm, find_harms
 from mmfair.auditing.impact import impact
-from mmfair.auditing.result import Audit, audit
+from mmfair.auditing.result import Audit
+from mmfair.auditing.run import audit
 from mmfair.core.frames import check_order
 from mmfair.model import Multifair
 from mmfair.model.fairness import Fairness, no_sets
@@ -33,6 +34,7 @@ class Review:
     """Each file's name and SHA-256."""
     bounds: tuple[float, float] = (0, 1)
     """For an audit. A solution has its own."""
+    high_is_bad: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.result, Audit | Solution):
@@ -40,8 +42,22 @@ class Review:
                 f"result must be an Audit or a Solution, not {type(self.result).__name__}. "
                 "Pass what audit(...) or solve(...) returned."
             )
-        terms = self.result.constraints if isinstance(self.result, Audit) else [self.result.problem]
+        if isinstance(self.result, Solution):
+            terms: list[object] = [self.result.problem]
+        else:
+            terms = [*self.result.constraints, *self.result.markdown_limits]
+            self._follow(self.result)
         check_order(people=dict(enumerate(terms)), labels=self.labels)
+
+    def _follow(self, found: Audit) -> None:
+        """Settings that an audit was given need not be given again."""
+        if self.high_is_bad and not found.high_is_bad:
+            vars(self).update(result=replace(found, high_is_bad=True))
+        cuts = self.threshold, *(own.threshold for own in found.markdown_limits), found.threshold
+        vars(self).update(
+            threshold=next((cut for cut in cuts if cut is not None), None),
+            high_is_bad=self.high_is_bad or found.high_is_bad,
+        )
 
     @property
     def solution(self) -> Solution | None:
@@ -55,7 +71,11 @@ class Review:
         problem = self.result.problem
         fair = [term for term in problem.terms if isinstance(term, Fairness)]
         return audit(
-            problem.targets, fair or [no_sets(len(problem.targets))], bounds=problem.bounds
+            problem.targets,
+            fair or [no_sets(len(problem.targets))],
+            bounds=problem.bounds,
+            threshold=self.threshold,
+            high_is_bad=self.high_is_bad,
         )
 
     @cached_property
@@ -70,6 +90,8 @@ class Review:
                 scores,
                 self.before.constraints,
                 bounds=(min(low, scores.min()), max(high, scores.max())),
+                threshold=self.threshold,
+                high_is_bad=self.high_is_bad,
             )
 
     @cached_property
@@ -79,7 +101,15 @@ class Review:
             (solution.scores, solution.problem.bounds) if solution else (None, self.bounds)
         )
         groups = {name: mask for name, mask in before.groups.items() if name != "Everyone"}
-        return impact(before.scores, after, groups, self.labels, self.threshold, bounds=bounds)
+        return impact(
+            before.scores,
+            after,
+            groups,
+            self.labels,
+            self.threshold,
+            bounds=bounds,
+            high_is_bad=self.high_is_bad,
+        )
 
     @cached_property
     def harms(self) -> list[Harm]:
@@ -114,6 +144,10 @@ class Review:
                 {"confidence": fair.distances.confidence} if fair.distances.confidence < 1 else {}
             )
             known |= {"enforce": fair.enforce} if self.solution else {}
+        for own in self.before.markdown_limits:
+            known |= {"markdown limit": own.limit, "confidence": own.confidence}
+        if self.high_is_bad:
+            known |= {"high is bad": True}
         if self.solution:
             known |= {
                 "loss": str(self.solution.problem.loss),
@@ -129,7 +163,11 @@ def stamp() -> dict[str, str]:
 
 
 def harms(
-    solution: Solution, labels: ArrayLike | None = None, threshold: float | None = None
+    solution: Solution,
+    labels: ArrayLike | None = None,
+    threshold: float | None = None,
+    *,
+    high_is_bad: bool = False,
 ) -> list[Harm]:
     """What a repair did that its user may not have wanted, as ``(kind, headline, detail)``.
 
@@ -140,7 +178,8 @@ def harms(
     ``"unproven"``      Over half the loss is owed to sets that were undecided, not failed
     =================== ========================================================================
 
-    ``labels`` and ``threshold``, as in `impact`, add AUC and approvals to the sentences.
+    ``labels`` and ``threshold``, as in `impact`, add AUC and approvals to the sentences. With
+    ``high_is_bad``, it is a rise in a group's mean that levels down.
 
     Examples
     --------
@@ -151,4 +190,4 @@ def harms(
     """
     if not isinstance(solution, Solution):
         raise TypeError(f"solution must come from solve, not be {type(solution).__name__}.")
-    return Review(solution, labels, threshold).harms
+    return Review(solution, labels, threshold, high_is_bad=high_is_bad).harms

@@ -2,12 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
 from mmfair.core.checks import Indices, Vector
 
 VERDICTS = ("fail", "undecided", "pass", "empty")
+
+
+def worst_verdict(found: Collection[str | None]) -> str:
+    return next((verdict for verdict in VERDICTS if verdict in found), "empty")
+
+
+def count_verdicts(found: pd.Series) -> dict[str, int]:
+    return {verdict: int((found == verdict).sum()) for verdict in VERDICTS}
 
 
 def thresholds(table: pd.DataFrame, tolerance: float) -> tuple[Vector, Vector]:
@@ -30,6 +40,13 @@ def verdicts(table: pd.DataFrame, tolerance: float) -> np.ndarray:
         "fail": table["gap"] > failing,
     }
     return np.select(list(cases.values()), list(cases), "undecided")
+
+
+def worst_groups_first(markdowns: pd.DataFrame, *, high_is_bad: bool) -> Indices:
+    """By verdict, if there is one, and then by the least harm that the interval allows."""
+    harm = -markdowns["upper"] if high_is_bad else markdowns["lower"]
+    keys = [markdowns["verdict"].map(VERDICTS.index)] if "verdict" in markdowns else []
+    return np.lexsort((-harm, *keys))
 
 
 def worst_first(table: pd.DataFrame) -> Indices:

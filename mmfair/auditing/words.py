@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from mmfair.comparisons.family import Sides
+from mmfair.core.checks import listing
 
-_ONE_WAY = 0.25  # a lean below this share of the gap is no markdown
+_ONE_WAY = 0.25  # a lean below this share of the gap is not worth a mention
 
 
 class BlindSpot(NamedTuple):
@@ -23,72 +24,137 @@ def amount(value: float) -> str:
     return np.format_float_positional(value, 2, unique=False, fractional=False, trim="-")
 
 
-def leanings(table: pd.DataFrame, sides: Sequence[Sides | None]) -> list[str]:
-    """Who is scored lower in each of these rows. Failing that, where scores differ both ways.
+def estimated(value: float, half_width: float) -> str:
+    """The size of an estimate, with one digit if the second is within its error, and minor."""
+    size = abs(value)
+    round_number = float(f"{size:.1g}")
+    return amount(round_number if abs(round_number - size) <= min(half_width, size / 50) else size)
 
-    Two sets that mirror each other are said once.
-    """
-    said: dict[frozenset[str], tuple[bool, str]] = {}
+
+def tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items() if count)
+
+
+def others(sides: Sides) -> str:
+    """The second people of a set's pairs."""
+    return f"people with {sides.second}" if sides.second else "people outside that group"
+
+
+def scored(group: str, markdown: float, half_width: float, rest: str, *, high_is_bad: bool) -> str:
+    """The one sentence that says a group is scored lower. Only an interval may lead to it."""
+    return (
+        f"People with {group} are scored {estimated(markdown, half_width)} "
+        f"{'below' if markdown > 0 else 'above'} similar {rest}, on average"
+        f"{', and a high score is the bad one' if high_is_bad else ''}."
+    )
+
+
+def not_by_group(gap: float, *, measured: bool) -> str:
+    """For counterparts whose gaps fail, when no markdown is shown."""
+    differ = f"differ by {amount(gap)} on average"
+    if not measured:
+        return f"Counterparts' scores {differ}. These people cannot show whether that is by group."
+    return (
+        f"Similar people get different scores, but not by group: counterparts' scores {differ}, "
+        "and no group is shown to have a markdown."
+    )
+
+
+def differences(table: pd.DataFrame, sides: Sequence[Sides | None]) -> list[str]:
+    """How far apart the scores are in each of these rows. A lean is no evidence against a group."""
+    sentences = []
     for (name, row), side in zip(table.iterrows(), sides, strict=True):
-        size, one_way = amount(abs(row["lean"])), abs(row["lean"]) >= _ONE_WAY * row["gap"]
-        spread = f"differ by {amount(row['gap'])} on average"
+        differ = f"differ by {amount(row['gap'])} on average"
         if side is None:
-            who = "first" if row["lean"] < 0 else "second"
-            lower = f", and the {who} of a pair is {size} lower" if one_way else ""
-            said[frozenset([str(name)])] = one_way, f'In the set "{name}", scores {spread}{lower}.'
+            if abs(row["lean"]) >= _ONE_WAY * row["gap"]:
+                who = "first" if row["lean"] < 0 else "second"
+                differ += f", and the {who} of a pair is {amount(abs(row['lean']))} lower"
+            sentences.append(f'In the set "{name}", scores {differ}.')
             continue
         similar, first = "similar " * side.alike, f"people with {side.first}"
-        second = f"people with {side.second}" if side.second else "people outside that group"
         if side.first == side.second:
-            one_way, sentence = False, f"Among {similar}{first}, scores {spread}."
-        elif not one_way:
-            sentence = f"Scores of {first} and {similar}{second} {spread}, in both directions."
-        elif row["lean"] > 0 and not side.counterparts:
-            sentence = f"{second} are scored {size} below {similar}{first}, on average."
+            sentences.append(f"Among {similar}{first}, scores {differ}.")
         else:
-            way = "below" if row["lean"] < 0 else "above"
-            sentence = f"{first} are scored {size} {way} {similar}{second}, on average."
-        lower = (side.first if row["lean"] < 0 else side.second) if one_way else ""
-        key = frozenset([side.first, side.second, f"{similar}: {lower}"])
-        if key not in said or row["lean"] < 0:
-            said[key] = one_way, sentence[0].upper() + sentence[1:]
-    markdowns = [sentence for one_way, sentence in said.values() if one_way]
-    return markdowns or [sentence for _, sentence in said.values()]
+            sentences.append(f"Scores of {first} and {similar}{others(side)} {differ}.")
+    return sentences
 
 
-def blind_spot(spots: pd.DataFrame, spread: float, skipped: int, *, alike: bool) -> BlindSpot:
-    """The largest markdown that would not have failed. Half the scores' deviation is large."""
+def mostly_uncompared(counts: Mapping[str, tuple[int, int]]) -> str:
+    """For groups, by name, with the numbers of members who were compared and of all members."""
+    (name, (compared, people)), *rest = counts.items()
+    also = f" The same goes for {listing(other for other, _ in rest)}." if rest else ""
+    return (
+        f"Only {compared:,} of the {people:,} people with {name} were compared with anyone outside "
+        f"that group, so this is no pass for the group: the other {people - compared:,} could be "
+        f"scored in any way.{also} Match on fewer columns, or move some to --similar-on."
+    )
+
+
+NOT_A_CAUSE = (
+    "A markdown is a difference that the named columns leave unexplained. That is not proof of a "
+    "cause: the scores may rest on something that was left out."
+)
+METRIC_CHOSE = (
+    "A fitted metric both chose these counterparts and measured them, which makes the bounds on "
+    "their distances wide. To narrow them, let columns choose the counterparts: use --similar-on, "
+    "or similar_on without a metric in Counterparts."
+)
+NARROW_BY_PANEL = (
+    "More answers from the panel, a smaller tau or closer counterparts (see --similar-on) would "
+    "narrow that."
+)
+NARROW_BY_PEOPLE = "More people in that group, or a smaller markdown limit, would narrow that."
+NARROW_BY_COUNTERPARTS = (
+    "Gaps over all pairs of two groups mostly measure spread. Compare people who are alike: use "
+    "--similar-on, or Counterparts in Python."
+)
+
+
+def blind_spot(
+    spots: pd.DataFrame,
+    sizes: Mapping[str, int],
+    spread: float,
+    remedy: str,
+    *,
+    high_is_bad: bool,
+) -> BlindSpot:
+    """The largest markdown that would not have failed. Half the scores' deviation is large.
+
+    ``sizes`` counts the members of every group that could have been tried.
+    """
     name, size = spots["fails_from"].idxmax(), spots["fails_from"].max()
     markdown = "any amount" if size == np.inf else f"up to {amount(size)}"
     sentence = (
-        f"Everyone with {name} could have been marked down by {markdown} without failing this audit"
+        f"Everyone with {name} could have been marked {'up' if high_is_bad else 'down'} by "
+        f"{markdown} without failing this audit"
     )
-    if not size > spread / 2:
-        rest = f"{skipped:,} smaller groups were not tried, and may have larger blind spots."
-        return BlindSpot(
-            False, f"{sentence}. {rest}" if skipped else f"{sentence}, and no group by more."
+    uncompared = ""
+    if missed := {g: sizes[g] - n for g, n in spots["people"].items() if n < sizes[g]}:
+        most = max(missed, key=lambda group: missed[group])
+        uncompared = (
+            f" Those who were not compared, {missed[most]:,} of the {sizes[most]:,} with {most}, "
+            "could have been moved by any amount."
         )
-    remedy = (
-        "More answers from the panel, a smaller tau or closer counterparts (see --similar-on) "
-        "would narrow that."
-        if alike
-        else "Gaps over all pairs of two groups mostly measure spread. Compare people who are "
-        "alike: use --similar-on, or Counterparts in Python."
-    )
+    if not size > spread / 2:
+        skipped = len(sizes) - len(spots)
+        rest = f". {skipped:,} smaller groups were not tried, and may have larger blind spots."
+        return BlindSpot(
+            False, f"{sentence}{rest if skipped else ', and no group by more.'}{uncompared}"
+        )
     against = f"That is large, since the scores' standard deviation is {amount(spread)}."
-    return BlindSpot(True, f"{sentence}. {against} {remedy}")
+    return BlindSpot(True, f"{sentence}. {against} {remedy}{uncompared}")
 
 
 def break_even(table: pd.DataFrame) -> list[str]:
-    """How much the verdict rests on each setting."""
+    """How much the verdict on the named sets rests on each setting."""
     sentences = []
     for name, (given, fails_below, passes_from) in table.iterrows():
         if passes_from == 0:
-            sentences.append(f"The scores pass at any {name}.")
+            sentences.append(f"The named sets pass at any {name}.")
             continue
         fails = {0: f"no {name} makes them fail", np.inf: f"they fail at any {name}"}
         passes = f"pass from {name} = {passes_from:.3g}" if passes_from < np.inf else "never pass"
         now = "" if np.isnan(given) else f" It is {given:g} here."
         fail = fails.get(fails_below, f"they fail below {fails_below:.3g}")
-        sentences.append(f"The scores {passes}, and {fail}.{now}")
+        sentences.append(f"The named sets {passes}, and {fail}.{now}")
     return sentences

@@ -30,6 +30,7 @@ _SAME_NAME = (
     "threshold max_distance rank solver solvers tau time_limit tol"
 )
 _FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()} | {
+    "limit": "--markdown-limit",
     "pilot": "--ratings",
     "down": "--max-down",
     "up": "--max-up",
@@ -85,8 +86,8 @@ def main() -> None:
 
     \b
     Exit status:
-      0  done, and no set failed or is undecided
-      1  a set failed the audit
+      0  done, and nothing failed or is undecided
+      1  a set or a group failed the audit
       2  bad input
-      3  no set failed, but some are undecided
+      3  nothing failed, but something is undecided
     """

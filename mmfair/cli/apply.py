@@ -30,6 +30,7 @@ def apply(
     keep_unplaced: bool,
     label: str | None,
     threshold: float | None,
+    high_is_bad: bool,
     json_: Path | None,
     encoding: str,
 ) -> None:
@@ -83,13 +84,15 @@ def apply(
             if mask.any()
         }
         outcome = None if labels is None else np.asarray(labels)[~unplaced]
-        impact = mf.impact(before, after, groups, outcome, threshold, bounds=rule.bounds)
+        impact = mf.impact(
+            before, after, groups, outcome, threshold, bounds=rule.bounds, high_is_bad=high_is_bad
+        )
         content["impact"] = records.rows(impact)
         show_moves(before, after)
         show_impact(impact)
     say(f'Wrote {out}, with the new scores in the column "fair_score".')
     if audit:
-        found = rule.audit(placed)
+        found = rule.audit(placed, threshold=threshold, high_is_bad=high_is_bad)
         (show_held_out if "gap_upper" in found.table else show_audit)(found)
         content |= {"verdict": found.verdict, "audit_after": records.of_audit(found)}
     else:

@@ -26,17 +26,30 @@ def demo(**flags: Any) -> None:
 
 
 @click.command(cls=Command)
-@options.case
-@click.option("--search", is_flag=True, help="Also look for unfair sets that nobody named.")
+@options.audit_case
+@click.option(
+    "--markdown-limit",
+    type=click.FloatRange(0),
+    metavar="L",
+    help="How much lower or higher a group may be scored than similar people. With --similar-on, "
+    "it needs no --ratings, --metric or --tau.",
+)
+@click.option(
+    "--search",
+    is_flag=True,
+    help="Also look for unfair sets that nobody named, and for markdowns in part of a group.",
+)
 @options.names("--search-on", "Search these columns only.  [default: all but --id and --score]")
 @click.option("--out", type=OUTPUT, help="Write a table of every set's figures.")
 @options.report
 @options.outcomes
 def audit(**flags: Any) -> None:
-    """Say which comparison sets are treated unfairly.
+    """Say whether a group is marked down, and whether similar people get similar scores.
 
-    A set passes when its pairs' scores differ, on average, by no more than the panel's distances
-    plus tau. The exit status is 1 if a set fails, and 3 if none does but some are undecided.
+    With --markdown-limit, a group passes when it is scored within that much of similar people.
+    With --ratings or --metric, a set passes when its pairs' scores differ, on average, by no more
+    than the panel's distances plus tau. The exit status is 1 if anything fails, and 3 if nothing
+    does but something is undecided.
     """
     from mmfair.cli.audit import audit
 

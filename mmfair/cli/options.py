@@ -168,51 +168,58 @@ confidence = click.option(
     default=0.95,
     help="That the limits hold for all sets at once.",
 )
-case = together(
-    people,
-    click.option("--score", metavar="COLUMN", required=True, help="Each person's score."),
-    grouping,
-    ratings("Rated pairs, with columns left, right, distance."),
-    click.option("--metric", type=INPUT, help="From learn-metric, in place of --ratings."),
-    click.option(
-        "--lipschitz",
-        type=click.FloatRange(0),
-        metavar="L",
-        help="With --metric: the gap in scores that a distance of 1 justifies.",
-    ),
-    click.option(
-        "--lipschitz-range",
-        type=(click.FloatRange(0), click.FloatRange(0)),
-        metavar="LOW HIGH",
-        help="Allow for error in --lipschitz: a pass uses the low end, and a failure the high one.",
-    ),
-    click.option(
-        "--tau",
-        type=click.FloatRange(0),
-        metavar="T",
-        required=True,
-        help="How far a set's mean gap may exceed its mean distance, in the scores' units.",
-    ),
-    click.option(
-        "--bounds",
-        type=(float, float),
-        metavar="LOW HIGH",
-        default=(0, 1),
-        callback=_ordered,
-        help="The range of the scores.",
-    ),
-    click.option(
-        "--max-distance",
-        type=POSITIVE,
-        metavar="D",
-        help="The top of the rating scale.  [default: the width of --bounds]",
-    ),
-    rating_scale,
-    exclude_rater,
-    column,
-    confidence,
-    encoding,
-)
+
+
+def _case(*, needs_tau: bool) -> Decorator:
+    return together(
+        people,
+        click.option("--score", metavar="COLUMN", required=True, help="Each person's score."),
+        grouping,
+        ratings("Rated pairs, with columns left, right, distance."),
+        click.option("--metric", type=INPUT, help="From learn-metric, in place of --ratings."),
+        click.option(
+            "--lipschitz",
+            type=click.FloatRange(0),
+            metavar="L",
+            help="With --metric: the gap in scores that a distance of 1 justifies.",
+        ),
+        click.option(
+            "--lipschitz-range",
+            type=(click.FloatRange(0), click.FloatRange(0)),
+            metavar="LOW HIGH",
+            help="Allow for error in --lipschitz: a pass uses the low end, and a failure the "
+            "high one.",
+        ),
+        click.option(
+            "--tau",
+            type=click.FloatRange(0),
+            metavar="T",
+            required=needs_tau,
+            help="How far a set's mean gap may exceed its mean distance, in the scores' units.",
+        ),
+        click.option(
+            "--bounds",
+            type=(float, float),
+            metavar="LOW HIGH",
+            default=(0, 1),
+            callback=_ordered,
+            help="The range of the scores.",
+        ),
+        click.option(
+            "--max-distance",
+            type=POSITIVE,
+            metavar="D",
+            help="The top of the rating scale.  [default: the width of --bounds]",
+        ),
+        rating_scale,
+        exclude_rater,
+        column,
+        confidence,
+        encoding,
+    )
+
+
+case, audit_case = _case(needs_tau=True), _case(needs_tau=False)
 loss = click.option(
     "--loss",
     type=click.Choice(["squared", "absolute", "hinge", "log"]),
@@ -229,6 +236,11 @@ report = click.option(
 outcomes = together(
     click.option("--label", metavar="COLUMN", help="The outcome, 0 or 1, to measure accuracy by."),
     click.option("--threshold", type=float, metavar="T", help="The least score that is approved."),
+    click.option(
+        "--high-is-bad",
+        is_flag=True,
+        help="For a risk score. People are then approved below --threshold, and harmed by a rise.",
+    ),
     click.option("--json", "json_", type=OUTPUT, metavar="FILE", help="Write the results as JSON."),
 )
 race = together(

@@ -20,9 +20,9 @@ from mmfair.cli.results import show_metric
 from mmfair.cli.sets import SetFlags, make_sets
 from mmfair.cli.terminal import say
 from mmfair.core.checks import listing
+from mmfair.core.names import CODE
 from mmfair.distances.design import Design
 from mmfair.panel.raters import share_out
-from mmfair.tables.numbers import CODE
 from mmfair.tables.table import values
 from mmfair.tables.writing import cells_for, is_text, write_sheet
 

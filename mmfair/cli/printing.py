@@ -33,8 +33,8 @@ def counted(count: int, one: str, many: str = "") -> str:
 
 def figure(value: float, like: float | None = None) -> str:
     """A number with the decimals that give ``like``, or itself, three significant digits."""
-    if np.isnan(value):
-        return "-"
+    if not np.isfinite(value):
+        return "-" if np.isnan(value) else str(value)
     size = abs(value if like is None else like)
     decimals = max(0, 2 - int(np.floor(np.log10(size)))) if size else 0
     return f"{value:.2e}" if decimals > 8 else f"{value:,.{decimals}f}"
@@ -43,7 +43,8 @@ def figure(value: float, like: float | None = None) -> str:
 def show(table: pd.DataFrame, formats: Mapping[str, str] | None = None) -> None:
     """Print a table. Numbers with no format share their decimals, so that they can be compared."""
     table, formats, columns = table.reset_index(), formats or {}, []
-    largest = table.drop(columns=list(formats), errors="ignore").select_dtypes(float).abs().max()
+    sizes = table.drop(columns=list(formats), errors="ignore").select_dtypes(float).abs()
+    largest = sizes.where(sizes < np.inf).max()
     like = largest.fillna(0).clip(lower=largest.max() / 50).min()
     for name, values in table.items():
         numeric = pd.api.types.is_numeric_dtype(values)

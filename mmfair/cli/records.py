@@ -47,10 +47,16 @@ def of_audit(audit: Audit) -> dict[str, Any]:
     spot = audit.blind_spot
     return {
         "verdict": audit.verdict,
+        "gap_verdict": audit.gap_verdict,
+        "markdown_verdict": audit.markdown_verdict,
         "counts": audit.counts,
         "findings": audit.findings(),
         "cautions": audit.cautions,
+        "caveats": audit.caveats,
         "sets": rows(audit.to_frame()),
+        "markdowns": rows(audit.markdowns() if audit.checks else None),
+        "overlap": rows(audit.overlap() if audit.checks else None),
+        "balance": rows(audit.balance() if audit.checks else None),
         "blind_spots": rows(audit.main_blind_spots),
         "large_blind_spot": bool(spot and spot.large),
     }

@@ -89,11 +89,12 @@ def repair(
     json_: Path | None,
     label: str | None,
     threshold: float | None,
+    high_is_bad: bool,
     **flags: Any,
 ) -> None:
     job = _Repair.read(flags | {"scores_to": out})
     case = job.case
-    reviewed = case.reviewer(label, threshold)
+    reviewed = case.reviewer(label, threshold, high_is_bad=high_is_bad)
     say("Looking for the least change that is fair...", err=True)
     rule = job.fit() if save else None
     plain = job.solver == "auto" and not (job.backend or job.tol)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 import mmfair as mf
 from mmfair.auditing import words
 from mmfair.auditing.review import Review
+from mmfair.cli.markdowns import show_markdowns
 from mmfair.cli.printing import counted, explain, figure, legend, show, warn
 from mmfair.cli.terminal import say
 from mmfair.core.checks import Vector
@@ -27,9 +28,16 @@ _GAP = "the mean difference between the two scores of a pair"
 
 
 def tally(audit: mf.Audit) -> str:
-    counts = audit.counts
-    found = [f"{count:,} {verdict}" for verdict, count in counts.items() if count]
-    return f"{', '.join(found)}, of {counted(sum(counts.values()), 'set')}"
+    return f"{words.tally(audit.counts)}, of {counted(sum(audit.counts.values()), 'set')}"
+
+
+def _headlines(audit: mf.Audit) -> list[str]:
+    if not audit.markdown_limits:
+        return [f"Audit: {tally(audit)}.", *audit.findings()]
+    counts = audit.markdown_counts
+    groups = f"Markdowns: {words.tally(counts)}, of {counted(sum(counts.values()), 'group')}."
+    gaps = [f"Gaps: {tally(audit)}."] if audit.constraints else []
+    return [f"Audit: {audit.verdict}.", groups, *gaps, *audit.findings()]
 
 
 def _meanings(fair: mf.Multifair) -> dict[str, str]:
@@ -66,29 +74,35 @@ def show_raters(raters: pd.DataFrame | None) -> None:
 
 
 def show_audit(audit: mf.Audit) -> None:
-    fair = next(c for c in audit.constraints if isinstance(c, mf.Multifair))
-    say("", f"Audit: {tally(audit)}.", *audit.findings())
+    say("", *_headlines(audit))
+    for caution in audit.cautions + audit.caveats:
+        warn(caution)
+    for fair in (c for c in audit.constraints if isinstance(c, mf.Multifair)):
+        _show_gaps(audit, fair)
+    show_markdowns(audit)
+    show_blind_spots(audit)
+
+
+def _show_gaps(audit: mf.Audit, fair: mf.Multifair) -> None:
     worst = audit.worst(MOST_ROWS).rename(columns={"upper_limit": "fails above"})
     worst.loc[worst["verdict"] == "empty", ["gap", "lean", "limit", "fails above"]] = np.nan
     show(worst.filter(["verdict", "gap", "limit", "fails above", "ratings", "lean"]))
     _rest(len(worst), len(fair.sets))
     meanings = _meanings(fair) | {"fails above": "the same, with the upper bound"}
-    meanings["lean"] = 'the gap with its sign: in "A ~ B", it is below 0 if A is scored lower'
+    meanings["lean"] = 'in "A ~ B", the score in A less that in B, on average. It is not a markdown'
     if audit.counts["undecided"]:
         meanings["undecided"] = "between the two: more answers from the panel could settle it"
     if audit.counts["empty"]:
         meanings["empty"] = "the set has no pairs"
     legend(meanings)
-    for caution in audit.cautions:
-        warn(caution)
     say("", *words.break_even(audit.break_even()))
-    show_blind_spots(audit)
 
 
 def show_blind_spots(audit: mf.Audit) -> None:
     if audit.blind_spot is None:
         return
-    say("", "Blind spots: what could be taken from the score of everyone in one group.")
+    moved = "added to" if audit.high_is_bad else "taken from"
+    say("", f"Blind spots: what could be {moved} the score of everyone in one group.")
     spots = audit.main_blind_spots.rename(columns=lambda name: name.replace("_", " "))
     show(spots.nlargest(2 * MOST_ROWS, "fails from"), dict.fromkeys(spots.columns[1:], ".3g"))
     if len(spots) > 2 * MOST_ROWS:
@@ -100,13 +114,16 @@ def show_worst_people(audit: mf.Audit, ids: pd.Index) -> None:
     worst = audit.worst_people(MOST_ROWS // 2)
     if worst.empty:
         return
-    say("", "The people scored furthest below their counterparts:")
+    side = "above" if audit.high_is_bad else "below"
+    say("", f"The people furthest {side} their counterparts, beyond what the columns explain:")
     beside = [
         ", ".join(f"{ids[other]} ({figure(audit.scores[other])})" for other in others[:3])
         + ", ..." * (len(others) > 3)
         for others in worst["counterparts"]
     ]
-    table = worst[["set", "score", "lean"]].assign(**{"counterparts (scores)": beside})
+    table = worst[["set", "score", "lean", "unexplained"]].assign(
+        **{"counterparts (scores)": beside}
+    )
     show(table.set_axis(pd.Index(ids[worst.index], name="id")))
 
 
@@ -114,7 +131,8 @@ def show_repair(review: Review, fair: mf.Multifair) -> None:
     solution, before, after = review.solution, review.before, review.final
     assert solution is not None
     problem = solution.problem
-    for caution in [f"{harm.headline} {harm.detail}" for harm in review.harms] + before.cautions:
+    harms = [f"{harm.headline} {harm.detail}" for harm in review.harms]
+    for caution in harms + before.cautions + before.caveats:
         warn(caution)
     say("", f"Before: {tally(before)}.", *before.findings(), f"After:  {tally(after)}.")
     if not review.changed:
@@ -163,6 +181,8 @@ def show_impact(impact: pd.DataFrame) -> None:
 
 def show_held_out(audit: mf.Audit) -> None:
     say("", f"Audit of the population that these people come from: {tally(audit)}.")
+    for caveat in audit.caveats:
+        warn(caveat)
     titles = {"gap_lower": "from", "gap_upper": "to", "upper_limit": "fails above"}
     table = audit.worst(MOST_ROWS).rename(columns=titles)
     show(table[["verdict", "gap", "from", "to", "limit", "fails above"]])

@@ -25,7 +25,7 @@ _LARGEST_ROUND = 500
 def next_round(found: mf.Audit, case: Case) -> dict[str, object] | None:
     """Print how many more answers would settle the audit, and the command that asks for them."""
     rated = case.fair.distances.rated
-    if found.verdict != "undecided" or rated is None:
+    if found.gap_verdict != "undecided" or rated is None:
         return None
     prospect = aim(found)
     needed = int(10 * np.ceil(prospect.needed / 10))

@@ -9,6 +9,7 @@ from mmfair.auditing.review import Review
 from mmfair.cli.terminal import say
 from mmfair.core.files import replacing
 from mmfair.search.finding import Findings
+from mmfair.search.markdowns import HiddenMarkdowns
 
 
 def write_page(
@@ -17,11 +18,12 @@ def write_page(
     title: str,
     notes: list[str],
     search: Findings | None = None,
+    hidden: HiddenMarkdowns | None = None,
 ) -> None:
     from mmfair.report.page import render  # loads matplotlib
 
     with replacing(path) as draft:
-        draft.write_text(render(review, title, notes, search), "utf-8", "replace")
+        draft.write_text(render(review, title, notes, search, hidden), "utf-8", "replace")
     say(f"Wrote {path}. Open it in a browser.")
 
 

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from mmfair.comparisons.family import Sides
 from mmfair.comparisons.listed import ListedPairs
+from mmfair.comparisons.matching import Matching
 from mmfair.comparisons.nearest import Crowd
 from mmfair.comparisons.sets import Comparisons
 from mmfair.comparisons.subgroups import Grouping, Subgroups
 from mmfair.core.checks import Indices, Mask, as_count, check_columns, listing
 from mmfair.core.columns import MOST_GROUPS, Coding, as_names, coordinates
 from mmfair.core.frames import as_table
+from mmfair.core.suspects import lost_order, outlier, typed_dates, warn_of
 from mmfair.metric.space import AnyMetric, Space, as_space, fixed_metric
 
 _MOST_PAIRS = 100_000_000
@@ -88,6 +90,8 @@ class Counterparts:
     def bind_groups(self, grouping: Grouping, people: pd.DataFrame) -> Comparisons:
         """The same, for groups and ranges that were fixed on other people."""
         placed, space = grouping.place(people), self.space(people)
+        for name in as_names(self.similar_on) if self.metric is None else ():
+            warn_of(typed_dates(people[name]), lost_order(people[name]), outlier(people[name]))
         groups = placed.masks(grouping.names)
         count = sum(int(g.sum()) * min(self.k, int((~g).sum())) for g in groups.values())
         if count > _MOST_PAIRS:
@@ -113,8 +117,24 @@ class Counterparts:
             Sides(name, rest.get(row.tobytes(), ""), alike=True, counterparts=True)
             for name, row in zip(groups, placed.members, strict=True)
         ]
+        matching = Matching(
+            people[self._fair_columns(people)].copy(),
+            *grouping.levels(people),
+            placed.stratum,
+            crowd.order,
+            by_metric=self.metric is not None,
+        )
         family = ListedPairs.of(len(people), listed, groups=groups, sides=sides)
-        return Comparisons(tuple(f"{name} ~ counterparts" for name in groups), family, people.index)
+        names = tuple(map(set_name, groups))
+        return Comparisons(names, replace(family, matching=matching), people.index)
+
+    def _fair_columns(self, people: pd.DataFrame) -> list[str]:
+        """Those that may explain a score. A metric may list a group column, with no weight."""
+        alike = [
+            c for c in as_names(self.similar_on) if self.metric is None or c not in self.columns
+        ]
+        matched = [c for c in as_names(self.matched_on) if Coding.suits(people[c])]
+        return sorted({*alike, *matched}, key=str)
 
     def space(self, people: pd.DataFrame) -> Space:
         """Where the people lie, for the purpose of finding who is alike."""
@@ -126,6 +146,10 @@ class Counterparts:
             [Coding.learn(people, name) for name in sorted(names, key=str)], people
         )
         return Space(points, points)
+
+
+def set_name(group: str) -> str:
+    return f"{group} ~ counterparts"
 
 
 def _stands_apart(space: Space, group: Mask, pairs: Indices) -> bool:

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from mmfair.comparisons.family import Sides
 from mmfair.comparisons.labels import connect, fingerprint, twins
+from mmfair.comparisons.matching import Matching
 from mmfair.core.checks import Indices, Mask, Matrix, Vector
 
 
@@ -55,6 +56,8 @@ class ListedPairs:
     """Each set's pairs and weights as they were listed. Merging people forgets them."""
     groups: Mapping[str, Mask] = field(default_factory=dict)
     named_sides: Sequence[Sides] = ()
+    matching: Matching | None = None
+    """For counterparts, the columns that chose them. A saved problem does not keep these."""
 
     @classmethod
     def of(

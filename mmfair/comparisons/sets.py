@@ -229,6 +229,10 @@ class Comparisons:
         rng = np.random.default_rng(random_state)
         return self.family.sample(self.labels.index(name), as_count(size, "size"), rng)
 
+    def check_size(self, scored: int) -> None:
+        if self.n != scored:
+            raise ValueError(f"The sets are over {self.n:,} people, but {scored:,} have scores.")
+
     def __add__(self, other: Comparisons) -> Comparisons:
         if not isinstance(other, Comparisons):
             return NotImplemented

@@ -18,11 +18,11 @@ from mmfair.core.columns import (
     MOST_GROUPS,
     as_names,
     encode,
-    holds_numbers,
     read_numbers,
     respelt,
 )
-from mmfair.core.frames import as_days, as_instants, as_table, holds_dates
+from mmfair.core.frames import as_days, as_instants, as_table, holds_dates, holds_numbers
+from mmfair.core.suspects import typed_dates, warn_of
 
 Edges = Sequence[float] | Sequence[str]
 """Where a column is cut: at numbers, at durations in days, or at dates as ISO text."""
@@ -109,6 +109,7 @@ class Grouping:
         if people.empty:
             raise ValueError("people has no rows.")
         edges = [range_edges(people[column], rule) for column in used]
+        warn_of(*(typed_dates(people[c]) for c in used if people[c].nunique() > rule.max_levels))
         coded = [conditions_on(people[c], e) for c, e in zip(rule.columns, edges, strict=False)]
         groups: list[tuple[str, ...]] = []
         for depth in range(1, min(rule.depth, len(coded)) + 1):
@@ -170,6 +171,17 @@ class Grouping:
             for i in representatives(stratum)
         ]
         return Placement(members, profile, stratum, strata, unseen)
+
+    def levels(self, people: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, tuple[str, ...]]]:
+        """Each person's level in each group column, and the columns that define each group."""
+        known, codes = [c for group in self.groups for c in group], {}
+        owner: dict[str, str] = {}
+        for column, edges in zip(self.columns, self.edges, strict=False):
+            codes[column], conditions = conditions_on(people[column], edges)
+            owner |= dict.fromkeys(respelt(conditions, known), column)
+        # A group that none of these people is in may have no column, and any will do for it.
+        columns = (tuple(owner.get(c, self.columns[0]) for c in group) for group in self.groups)
+        return pd.DataFrame(codes), dict(zip(self.names, columns, strict=True))
 
     def bind(self, people: pd.DataFrame) -> Comparisons:
         placed = self.place(people)

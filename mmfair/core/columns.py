@@ -12,7 +12,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmfair.core.checks import Indices, Mask, Matrix, Vector, check_columns, refuse_rows
-from mmfair.core.frames import as_days, as_table
+from mmfair.core.frames import as_days, as_table, holds_numbers
+from mmfair.core.suspects import lost_order, typed_dates
 
 MOST_GROUPS = 12
 """By default, a column with more numbers than this is cut into ranges."""
@@ -46,18 +47,13 @@ def encode(labels: ArrayLike, name: str) -> tuple[Indices, list[str]]:
     return ordered.get_indexer(texts)[codes], ordered.tolist()
 
 
-def as_names(given: Sequence[str] | None) -> tuple[str, ...]:
+def as_names(given: Iterable[str] | None) -> tuple[str, ...]:
     """Column names without repeats. One name need not be in a list."""
     if not isinstance(given, Iterable | None):
         raise TypeError(f"Columns must be given as a list of names, not as {type(given).__name__}.")
     return tuple(
         dict.fromkeys(() if given is None else [given] if isinstance(given, str) else given)
     )
-
-
-def holds_numbers(column: pd.Series) -> bool:
-    kind = pd.api.types.infer_dtype(column, skipna=True)
-    return kind in ("integer", "floating", "mixed-integer-float", "decimal")
 
 
 def read_numbers(column: pd.Series) -> tuple[Vector, Mask]:
@@ -97,9 +93,14 @@ class Coding:
         if not holds_numbers(column) or column.isna().all():
             codes, levels = encode(column, f'people["{name}"]')
             if len(levels) > _MOST_LEVELS:
+                cause = (
+                    typed_dates(column)
+                    or lost_order(column)
+                    or "Merge some, or match on it instead."
+                )
                 raise ValueError(
                     f'The column "{name}" has {len(levels):,} different texts, and the limit for '
-                    f"a category is {_MOST_LEVELS}. Merge some, or match on it instead."
+                    f"a category is {_MOST_LEVELS}. {cause}"
                 )
             return cls(
                 name,

@@ -22,6 +22,11 @@ def as_table(data: Any) -> Any:
     return data.toarray() if sparse.issparse(data) else data
 
 
+def holds_numbers(column: pd.Series) -> bool:
+    kind = pd.api.types.infer_dtype(column, skipna=True)
+    return kind in ("integer", "floating", "mixed-integer-float", "decimal")
+
+
 def holds_dates(column: pd.Series) -> bool:
     return column.dtype.kind == "M" or pd.api.types.infer_dtype(column, skipna=True) in _DATES
 

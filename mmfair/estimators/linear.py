@@ -26,8 +26,8 @@ from mmfair.core.checks import (
     check_columns,
     listing,
 )
-from mmfair.core.columns import holds_numbers, read_numbers
-from mmfair.core.frames import as_table, check_order
+from mmfair.core.columns import read_numbers
+from mmfair.core.frames import as_table, check_order, holds_numbers
 from mmfair.distances.similarity import Ratings
 from mmfair.estimators.base import Estimator
 from mmfair.estimators.binding import (

@@ -267,7 +267,15 @@ class MultifairRepair(Estimator):
             )
         return scores, placed
 
-    def audit(self, X: pd.DataFrame, *, confidence: float = 0.95, random_state: Seed = 0) -> Audit:
+    def audit(
+        self,
+        X: pd.DataFrame,
+        *,
+        confidence: float = 0.95,
+        random_state: Seed = 0,
+        threshold: float | None = None,
+        high_is_bad: bool = False,
+    ) -> Audit:
         """Repair new people, and judge the result. Run it on each batch, to catch a new markdown.
 
         With `Counterparts`, these people's own counterparts are audited. A metric measures them
@@ -278,14 +286,18 @@ class MultifairRepair(Estimator):
         ``gap_lower`` and ``gap_upper``, an approximate interval for all sets at once. A set passes
         when ``gap_upper`` is within its limit, and fails when ``gap_lower`` is above its upper
         limit. A set with a group of under 30 people has no useful interval.
+
+        ``threshold`` and ``high_is_bad`` are as in `mmfair.audit`.
         """
         scores, placed = self._repaired(X := as_table(X))
         if not placed.any():
             raise ValueError("people has no rows that can be audited.")
         confidence = as_number(confidence, "confidence", 0, 1, strict=True)
-        return self.fitted_.audit(
+        cut = None if threshold is None else as_number(threshold, "threshold", -np.inf)
+        found = self.fitted_.audit(
             X[placed], scores[placed], confidence, np.random.default_rng(random_state)
         )
+        return replace(found, threshold=cut, high_is_bad=high_is_bad)
 
     def _scores(self, X: pd.DataFrame, settings: Settings) -> pd.Series:
         if (model := self.estimator) is None:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from mmfair.core.checks import Indices, listing, refuse_rows
 from mmfair.core.columns import Coding, read_numbers
+from mmfair.core.suspects import typed_dates, warn_of
 
 Categories = Mapping[str, Sequence[str]]
 """Each category's levels, by the name of its column."""
@@ -18,6 +19,7 @@ _MOST_NUMBERS = 12  # among a text column's levels; with more, the rest are take
 
 def learn_categories(people: pd.DataFrame) -> dict[str, list[str]]:
     """The categorical columns, and those that hold words. True and False alone are 1 and 0."""
+    warn_of(*(typed_dates(column) for _, column in people.items()))
     return {
         name: list(Coding.learn(people, name).levels)
         for name, column in people.items()

@@ -4,6 +4,7 @@ from mmfair.model.constraints import Constraint
 from mmfair.model.fairness import MetricFair, Multifair, StrongMultifair
 from mmfair.model.hypotheses import Linear
 from mmfair.model.losses import Huber, Loss
+from mmfair.model.markdown import MarkdownLimit
 from mmfair.model.problem import Problem
 from mmfair.model.side import KeepMeans, LinearConstraint, MoveLimit
 
@@ -14,6 +15,7 @@ __all__ = [
     "Linear",
     "LinearConstraint",
     "Loss",
+    "MarkdownLimit",
     "MetricFair",
     "MoveLimit",
     "Multifair",

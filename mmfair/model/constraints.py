@@ -175,4 +175,5 @@ def row_names(constraints: Sequence[Constraint]) -> pd.Index:
 
 def by_constraint(constraints: Sequence[Constraint], per_row: np.ndarray) -> list[np.ndarray]:
     """Split an array with an entry for each row, along its last axis."""
-    return np.split(per_row, np.cumsum([len(c.limits) for c in constraints])[:-1], axis=-1)
+    ends = np.cumsum([len(c.limits) for c in constraints], dtype=int)
+    return np.split(per_row, ends, axis=-1)[:-1]

@@ -114,10 +114,7 @@ class Multifair(Fairness):
         return self.sets.family.listing_cost()
 
     def for_targets(self, y: Vector) -> Self:
-        if self.sets.n != len(y):
-            raise ValueError(
-                f"The sets are over {self.sets.n:,} people, but {len(y):,} have scores."
-            )
+        self.sets.check_size(len(y))
         return self
 
     def __post_init__(self) -> None:

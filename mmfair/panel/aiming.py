@@ -45,9 +45,9 @@ def aim(found: Audit, budget: int = 0) -> Aim:
     (fair,) = found.constraints
     assert isinstance(fair, Multifair)
     assert fair.distances.rated is not None
-    if found.verdict == "undecided":
+    if found.gap_verdict == "undecided":
         return _at_a_verdict(found, fair, fair.distances.rated)
-    if found.verdict == "fail":
+    if found.gap_verdict == "fail":
         return _at_the_repair(found.scores, fair, budget)
     return Aim("", np.zeros(len(fair.sets)))
 
@@ -64,13 +64,15 @@ def typical(own: list[Sample], everything: Vector) -> tuple[Vector, Vector]:
 def _at_a_verdict(found: Audit, fair: Multifair, rated: Rated) -> Aim:
     """One failure settles an audit, so go for the nearest. A pass needs every undecided set."""
     wanted = (found.table["gap"].to_numpy() - fair.tau) / rated.max_distance
+    estimates = fair.distances.estimate / rated.max_distance
     undecided = (found.table["verdict"] == "undecided").to_numpy()
     needs, failing = np.zeros(len(wanted)), np.zeros(len(wanted), dtype=bool)
     for row, parts in enumerate(samples(rated.draws, rated.sets)):
         if undecided[row]:
             own = [part for part in parts if not part.misses_part_of_set]
             values, shares = typical(own, rated.draws.values)
-            x = values / rated.max_distance
+            # Those ratings give the spread. The mean is the set's own estimate, if it has one.
+            x = _with_mean(values / rated.max_distance, shares, estimates[row])
             failing[row], slack = wanted[row] > shares @ x, max(abs(wanted[row] - shares @ x), 1e-6)
             total = betting_draws(
                 1 - x if failing[row] else x, shares, np.ones(1), slack, rated.alpha
@@ -83,6 +85,15 @@ def _at_a_verdict(found: Audit, fair: Multifair, rated: Rated) -> Aim:
             "fail", needs * (np.arange(len(needs)) == np.argmin(np.where(failing, needs, np.inf)))
         )
     return Aim("pass", needs)
+
+
+def _with_mean(x: Vector, shares: Vector, mean: float) -> Vector:
+    """Values in [0, 1], drawn towards one end until they have this mean. NaN changes nothing."""
+    if mean < shares @ x:
+        return x * mean / (shares @ x)
+    if mean > shares @ x:
+        return 1 - (1 - x) * (1 - mean) / (1 - shares @ x)
+    return x
 
 
 def _at_the_repair(scores: Vector, fair: Multifair, budget: int) -> Aim:

@@ -20,14 +20,18 @@ from numpy.typing import ArrayLike
 
 from mmfair.auditing import Audit, words
 from mmfair.auditing.review import Review, stamp
+from mmfair.auditing.verdicts import worst_groups_first
 from mmfair.core.files import digest, replacing
 from mmfair.model import Multifair
 from mmfair.report import canvas, tables, wording
+from mmfair.report.markdowns import plot_balance, plot_markdowns
 from mmfair.report.plots import ROWS, draw_gaps, plot_moves, plot_prices
 from mmfair.search.finding import Findings
+from mmfair.search.markdowns import HiddenMarkdowns
 from mmfair.solving import Solution
 
 _MOST_ROWS = 5_000  # of a table; browsers crawl beyond that
+_MOST_DECIMALS = 8
 _WIDTHS = {"wide": 8.6, "narrow": 3.9}  # inches: shrinking a wide plot would shrink its text
 # Text stays text, so the browser's fonts draw alphabets that matplotlib's lack.
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "mmfair"}
@@ -43,6 +47,8 @@ def render_report(
     labels: ArrayLike | None = None,
     threshold: float | None = None,
     files: Iterable[str | os.PathLike[str]] = (),
+    hidden: HiddenMarkdowns | None = None,
+    high_is_bad: bool = False,
 ) -> str:
     """The page that `write_report` writes, as text.
 
@@ -52,11 +58,18 @@ def render_report(
     >>> "The scores fail on 1 of 1 comparison set." in page
     True
     """
-    review = Review(result, labels, threshold, inputs=[digest(Path(file)) for file in files])
-    return render(review, title, [notes] if isinstance(notes, str) else list(notes), search)
+    inputs = [digest(Path(file)) for file in files]
+    review = Review(result, labels, threshold, inputs=inputs, high_is_bad=high_is_bad)
+    return render(review, title, [notes] if isinstance(notes, str) else list(notes), search, hidden)
 
 
-def render(review: Review, title: str, notes: list[str], search: Findings | None) -> str:
+def render(
+    review: Review,
+    title: str,
+    notes: list[str],
+    search: Findings | None,
+    hidden: HiddenMarkdowns | None,
+) -> str:
     before, final, solution, sets = (
         review.before,
         review.final,
@@ -67,8 +80,9 @@ def render(review: Review, title: str, notes: list[str], search: Findings | None
         "title": title,
         "notes": notes,
         "people": len(before.scores),
-        "verdicts": wording.banners(review, len(search or ())),
+        "verdicts": wording.banners(review, len(search or ()), hidden.findings() if hidden else []),
         "threshold": review.threshold,
+        "high_is_bad": review.high_is_bad,
         "impact": tables.impact_cells(
             review.impact, ["people", "mean", "spread", "approved", "gained", "lost"]
         ),
@@ -76,17 +90,21 @@ def render(review: Review, title: str, notes: list[str], search: Findings | None
             review.impact, ["auc", "brier", "calibration", "calibration_error"]
         ),
         "errors": tables.impact_cells(
-            review.impact, ["error_rate", "false_positive_rate", "false_negative_rate"]
+            review.impact,
+            ["error_rate", "false_positive_rate", "false_negative_rate"],
+            high_is_bad=review.high_is_bad,
         ),
         "sets": sets,
         "gaps_plot": _pictures(partial(draw_gaps, sets), int((sets["verdict"] != "empty").sum())),
         "search": None if search is None else search.to_frame(),
+        "hidden": None if hidden is None else hidden.to_frame(),
+        "markdowns": _markdowns(before) if before.checks else None,
         "blind_spots": final.main_blind_spots,
         "blind_spot": final.blind_spot,
         "break_even": words.break_even(before.break_even()),
         "scarce": _scarce(before),
         "panel": review.panel,
-        "assumptions": wording.assumptions(review.result, before.constraints),
+        "assumptions": wording.assumptions(review.result, before),
         "settings": {name: wording.setting(value) for name, value in review.all_settings.items()},
         "inputs": review.inputs,
         "stamp": stamp(),
@@ -120,6 +138,8 @@ def write_report(
     labels: ArrayLike | None = None,
     threshold: float | None = None,
     files: Iterable[str | os.PathLike[str]] = (),
+    hidden: HiddenMarkdowns | None = None,
+    high_is_bad: bool = False,
 ) -> None:
     """Write a page for reviewers: the verdict, the evidence, and the assumptions behind them.
 
@@ -140,6 +160,10 @@ def write_report(
         As in `impact`. They add accuracy and approvals.
     files : list of path
         The inputs, whose names and SHA-256 hashes go on the page.
+    hidden : the result of `search_markdowns`, optional
+        Its parts count in the verdict.
+    high_is_bad : bool
+        As in `audit`. An audit that was made with it need not be given it again.
 
     Examples
     --------
@@ -156,6 +180,8 @@ def write_report(
         labels=labels,
         threshold=threshold,
         files=files,
+        hidden=hidden,
+        high_is_bad=high_is_bad,
     )
     with replacing(Path(path)) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
@@ -171,6 +197,7 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters |= {"number": _number, "percent": wording.percent, "count": wording.count}
+    environment.filters["interval"] = _interval
     return environment.get_template("report.html")
 
 
@@ -186,6 +213,21 @@ def _pictures(plot: Callable[..., Axes], rows: int) -> dict[str, str]:
     return urls
 
 
+def _markdowns(audit: Audit) -> dict[str, Any]:
+    """What the page shows of an audit's counterparts."""
+    table, balance = audit.markdowns(), audit.balance().dropna()
+    rows = worst_groups_first(table, high_is_bad=audit.high_is_bad)
+    columns = len(balance.index.unique("column"))
+    return {
+        "table": table.iloc[rows],
+        "confidence": audit.checks[0].confidence,
+        "plot": _pictures(partial(plot_markdowns, audit), int(np.isfinite(table["upper"]).sum())),
+        "overlap": audit.overlap().iloc[rows],
+        "balance": balance.groupby("column").max().sort_values("after", ascending=False),
+        "balance_plot": _pictures(partial(plot_balance, audit), columns),
+    }
+
+
 def _scarce(audit: Audit) -> pd.DataFrame | None:
     """The sets that are short of ratings, fewest first. None if nothing was rated."""
     rated = [
@@ -194,6 +236,16 @@ def _scarce(audit: Audit) -> pd.DataFrame | None:
         if isinstance(c, Multifair) and c.distances.scarce is not None
     ]
     return pd.concat(rated).sort_values("ratings", kind="stable") if rated else None
+
+
+def _interval(ends: tuple[float, float, float], times: float = 1) -> tuple[str, str]:
+    """An estimate and its interval, both rounded to the second digit of the interval's width."""
+    centre, lower, upper = (times * end for end in ends)
+    if not 0 < upper - lower < np.inf:
+        return _number(centre, 2), "none" if upper > lower else _number(centre, 2)
+    decimals = int(np.clip(1 - np.floor(np.log10(upper - lower)), 0, _MOST_DECIMALS))
+    texts = [f"{value:z,.{decimals}f}".replace("-", "−") for value in (centre, lower, upper)]
+    return texts[0], f"{texts[1]} to {texts[2]}"
 
 
 def _number(value: float, digits: int = 3) -> str:

@@ -15,7 +15,7 @@ from mmfair.solving import Solution
 
 ROWS = 15
 # Shapes as well as colours, for pages printed in black and white.
-_MARKS = {"fail": (RED, "X"), "undecided": (AMBER, "^"), "pass": (GREEN, "o")}
+MARKS = {"fail": (RED, "X"), "undecided": (AMBER, "^"), "pass": (GREEN, "o")}
 
 
 def plot_gaps(result: Audit | Solution, *, ax: Axes | None = None, count: int = ROWS) -> Axes:
@@ -48,7 +48,7 @@ def draw_gaps(sets: pd.DataFrame, *, ax: Axes | None = None, count: int = ROWS) 
     ax, y = axes(ax, rows=len(table)), np.arange(len(table))
     gap, limit, upper = (table[column].to_numpy() for column in ("gap", "limit", "upper_limit"))
 
-    for verdict, (colour, marker) in _MARKS.items():
+    for verdict, (colour, marker) in MARKS.items():
         if (rows := (table["verdict"] == verdict).to_numpy()).any():
             label = f"before: {verdict}" if "after" in table else verdict
             ax.plot(gap[rows], y[rows], marker, color=colour, ms=7.5, label=label, zorder=4)
@@ -68,7 +68,7 @@ def draw_gaps(sets: pd.DataFrame, *, ax: Axes | None = None, count: int = ROWS) 
     furthest = table.filter(like="upper").to_numpy().max(initial=reach)
     reach = min(furthest, 1.35 * reach) or 1.0
     ax.set_xlim(-0.025 * reach, 1.05 * reach)
-    ax.set_xlabel("mean gap" + _shown(len(table), len(every), "sets"))
+    ax.set_xlabel("mean gap" + top_of(len(table), len(every), "sets"))
     name_rows(ax, table.index)
     legend_above(ax)
     return ax
@@ -102,7 +102,7 @@ def plot_prices(solution: Solution, *, ax: Axes | None = None, count: int = ROWS
     if prices.empty:
         ax.text(0.5, 0.5, "No set has a price.", ha="center", transform=ax.transAxes)
     ax.set_xlim(0, 1.3 * prices.max() if len(prices) else 1)
-    ax.set_xlabel("price" + _shown(len(prices), len(every), "priced sets"))
+    ax.set_xlabel("price" + top_of(len(prices), len(every), "priced sets"))
     name_rows(ax, prices.index)
     return ax
 
@@ -134,13 +134,13 @@ def plot_moves(solution: Solution, *, ax: Axes | None = None, count: int = ROWS)
     ax.plot(table["change"].to_numpy(), y, "o", color=INK, ms=5, label="mean", zorder=4)
     ax.hlines(y, table["q25"], table["q75"], color="#8fc1e3", linewidth=10, label="middle half")
     ax.hlines(y, table["q05"], table["q95"], color=BLUE, linewidth=1.3, label="middle 90%")
-    ax.set_xlabel("change in score" + _shown(len(table) - 1, len(every) - 1, "groups"))
+    ax.set_xlabel("change in score" + top_of(len(table) - 1, len(every) - 1, "groups"))
     name_rows(ax, table.index)
     legend_above(ax)
     return ax
 
 
-def _shown(shown: int, total: int, things: str) -> str:
+def top_of(shown: int, total: int, things: str) -> str:
     return f"\n(the top {shown:,} of {total:,} {things})" if shown < total else ""
 
 

@@ -113,7 +113,12 @@ _IMPACT = {
 }
 
 
-def impact_cells(impact: pd.DataFrame, figures: Sequence[str]) -> pd.DataFrame:
+_IF_HIGH_IS_BAD = {"False approvals": "False refusals", "False refusals": "False approvals"}
+
+
+def impact_cells(
+    impact: pd.DataFrame, figures: Sequence[str], *, high_is_bad: bool = False
+) -> pd.DataFrame:
     """Those of these figures that the table has, as text: "before → after" where there are both."""
     cells = {}
     for name in figures:
@@ -127,4 +132,4 @@ def impact_cells(impact: pd.DataFrame, figures: Sequence[str]) -> pd.DataFrame:
                 )
             )
             cells[title] = text.agg(" → ".join, axis=1)
-    return pd.DataFrame(cells, impact.index)
+    return pd.DataFrame(cells, impact.index).rename(columns=_IF_HIGH_IS_BAD if high_is_bad else {})

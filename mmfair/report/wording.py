@@ -9,6 +9,8 @@ import numpy as np
 from mmfair.auditing import Audit
 from mmfair.auditing.evidence import Fair
 from mmfair.auditing.review import Review
+from mmfair.auditing.verdicts import VERDICTS
+from mmfair.auditing.words import NOT_A_CAUSE
 from mmfair.model import Multifair, StrongMultifair
 from mmfair.solving import Solution
 
@@ -18,6 +20,7 @@ _STOPS = {
     "inaccurate": "ran out of numerical accuracy",
     "failed": "failed",
 }
+_UNJUSTIFIED = "Scores are further apart than people's differences justify."
 _BOUNDS = {"betting": "betting bounds", "hoeffding": "Hoeffding's bound"}
 
 
@@ -47,10 +50,11 @@ def setting(value: object) -> str:
     return "yes" if value is True else f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def banners(review: Review, searched: int) -> list[Verdict]:
+def banners(review: Review, searched: int, hidden: list[str]) -> list[Verdict]:
     """The page's opening, which needs no word of the method. Any harm comes first.
 
-    ``searched`` counts the failing sets that a search found beside those of the audit.
+    ``searched`` counts the failing sets that a search found beside those of the audit, and
+    ``hidden`` has a sentence for each markdown that a search found in part of a group.
     """
     final, solution = review.final, review.solution
     warnings = [Verdict("fail", harm.headline, harm.detail) for harm in review.harms]
@@ -59,31 +63,65 @@ def banners(review: Review, searched: int) -> list[Verdict]:
         Verdict("undecided", "One rater decides this result.", said)
         for said in review.before.cautions
     ]
-    if final.blind_spot and final.blind_spot.large and not searched:
+    warnings += [
+        Verdict("undecided", "The comparisons limit what this audit can show.", said)
+        for said in review.before.caveats
+    ]
+    if final.blind_spot and final.blind_spot.large and not (searched or hidden):
         warnings.append(
             Verdict("undecided", "This audit has a large blind spot.", final.blind_spot.sentence)
         )
-    verdicts = [audit_verdict(final, searched)]
     if solution and not searched and final.verdict != "empty":
         verdicts = repair_verdicts(review, solution)
-    if warnings:  # no green beside a warning
+    else:
+        verdicts = audit_verdicts(final, searched)
+    if hidden:
+        detail = "A search found this in part of a group, and confirmed it on other people."
+        verdicts.insert(0, Verdict("fail", hidden[0], " ".join([detail, *hidden[1:]])))
+    if warnings or any(v.tone in ("fail", "undecided") for v in verdicts):  # no green beside those
         verdicts = [v._replace(tone="empty") if v.tone == "pass" else v for v in verdicts]
     return warnings + verdicts
 
 
-def audit_verdict(audit: Audit, searched: int = 0, scores: str = "The scores") -> Verdict:
+def audit_verdicts(audit: Audit, searched: int) -> list[Verdict]:
+    """One on the markdowns and one on the gaps, where each has something of its own to say."""
+    if audit.markdown_limits:
+        gaps = [audit_verdict(audit, audit.gap_findings(), searched)] if audit.constraints else []
+        return sorted([markdown_verdict(audit), *gaps], key=lambda v: VERDICTS.index(v.tone))
+    findings = audit.findings()
+    gaps = [audit_verdict(audit, findings, searched)]
+    if not findings or gaps[0].tone == "fail":
+        return gaps
+    detail = "No limit was set on markdowns, so this is no part of the verdict."
+    return [Verdict("undecided", findings[0], " ".join([*findings[1:], detail])), *gaps]
+
+
+def markdown_verdict(audit: Audit) -> Verdict:
+    verdict, findings = audit.markdown_verdict, audit.markdown_findings[:3]
+    limit = setting([own.limit for own in audit.markdown_limits])
+    tally = f"Against a limit of {limit} on markdowns, {_tally(audit.markdown_counts, 'group')}."
+    if verdict == "fail":
+        return Verdict("fail", findings[0], " ".join([*findings[1:], tally, NOT_A_CAUSE]))
+    if verdict == "pass":
+        headline = f"Every group is scored within {limit} of similar people."
+        return Verdict("pass", headline, " ".join([*findings, tally]))
+    headline = "No markdown beyond the limit is shown, but one is not ruled out for every group."
+    return Verdict("undecided", headline, " ".join([*findings, tally, "This is not a pass."]))
+
+
+def audit_verdict(
+    audit: Audit, findings: list[str], searched: int = 0, scores: str = "The scores"
+) -> Verdict:
+    """On the gaps. The ``findings`` are said if they fail."""
     counts = audit.counts
     sets = count(sum(counts.values()) - counts["empty"], "comparison set")
-    tally = f"{'Of the named sets' if searched else 'In all'}, {_tally(audit)}."
+    tally = f"{'Of the named sets' if searched else 'In all'}, {_tally(counts)}."
     if counts["fail"] or searched:
         named = [f"{counts['fail']:,} of {sets}"] * bool(counts["fail"])
         found = [f"{count(searched, 'set')} that a search found"] * bool(searched)
-        first, *others = audit.findings() or ["Some people who are alike are scored far apart."]
-        detail = (
-            f"That is more than their differences justify. {scores} fail on "
-            f"{', and on '.join(named + found)}."
-        )
-        return Verdict("fail", first, " ".join([detail, *others, tally]))
+        first, *others = findings or ["Some people who are alike are scored far apart."]
+        detail = f"{_UNJUSTIFIED} {scores} fail on {', and on '.join(named + found)}."
+        return Verdict("fail", first, " ".join([*others, detail, tally]))
     if counts["undecided"]:
         headline = "The evidence is too thin to tell whether similar people get similar scores."
         detail = (
@@ -97,15 +135,15 @@ def audit_verdict(audit: Audit, searched: int = 0, scores: str = "The scores") -
         detail = f"{scores} pass on every comparison set."
     else:
         return Verdict("undecided", "Nothing was checked.", "No comparison set has any pairs.")
-    return Verdict(audit.verdict, headline, f"{detail} {tally}")
+    return Verdict("undecided" if counts["undecided"] else "pass", headline, f"{detail} {tally}")
 
 
 def repair_verdicts(review: Review, solution: Solution) -> list[Verdict]:
     before, after = review.before, review.final
     if not review.changed:
-        tone, headline, detail = audit_verdict(after)
+        tone, headline, detail = audit_verdict(after, after.gap_findings())
         detail = (
-            f"The scores already pass on every comparison set. In all, {_tally(after)}."
+            f"The scores already pass on every comparison set. In all, {_tally(after.counts)}."
             if after.passed
             else detail
         )
@@ -113,10 +151,11 @@ def repair_verdicts(review: Review, solution: Solution) -> list[Verdict]:
     fitted = solution.problem.hypothesis is not None
     new, old = ("fitted", "targets") if fitted else ("repaired", "original scores")
     change = solution.scores - solution.problem.targets
+    worse, harm = (change > 0, "raised") if review.high_is_bad else (change < 0, "lowered")
     moved = (
-        f"On the {old}, {_tally(before)}. The {new} scores differ from them by "
+        f"On the {old}, {_tally(before.counts)}. The {new} scores differ from them by "
         f"{np.abs(change).mean():.3g} on average, and by {np.abs(change).max():.3g} at "
-        f"most.{' Nobody was lowered.' * bool(change.min() >= 0)}"
+        f"most.{'' if worse.any() else f' Nobody was {harm}.'}"
     )
     if after.passed:
         verdict = Verdict(
@@ -127,7 +166,7 @@ def repair_verdicts(review: Review, solution: Solution) -> list[Verdict]:
             f"The {new} scores pass on every comparison set. {moved}",
         )
     else:
-        tone, _, detail = audit_verdict(after, scores=f"The {new} scores")
+        tone, _, detail = audit_verdict(after, after.gap_findings(), scores=f"The {new} scores")
         verdict = Verdict(
             tone,
             "No unfairness is proven after the repair, but some may remain.",
@@ -136,7 +175,7 @@ def repair_verdicts(review: Review, solution: Solution) -> list[Verdict]:
     if not before.counts["fail"] or fitted:
         return [verdict]
     first, *others = before.findings()
-    detail = " ".join(["That is more than their differences justify.", *others])
+    detail = " ".join([*others, _UNJUSTIFIED])
     return [Verdict("empty", f"Before the repair: {first[0].lower()}{first[1:]}", detail), verdict]
 
 
@@ -152,9 +191,16 @@ def early_stop(solution: Solution) -> Verdict | None:
     )
 
 
-def assumptions(result: Audit | Solution, constraints: tuple[Fair, ...]) -> list[str]:
+def assumptions(result: Audit | Solution, audit: Audit) -> list[str]:
     """What the guarantee says and rests on. A sentence that constraints share appears once."""
+    constraints = audit.constraints
     said = [sentence for constraint in constraints for sentence in _about(constraint)]
+    if audit.checks:
+        said += [
+            NOT_A_CAUSE + " A column that stands for a group can also explain a markdown away.",
+            "The intervals on markdowns are approximate. They take people as drawn independently, "
+            "and are about each group's mean, in which a markdown of a part can hide.",
+        ]
     if sum(isinstance(c, Multifair) and c.distances.confidence < 1 for c in constraints) > 1:
         said.append("Each constraint's confidence is its own: their chances of error add up.")
     if isinstance(result, Solution) and result.problem.hypothesis is not None:
@@ -173,12 +219,15 @@ def assumptions(result: Audit | Solution, constraints: tuple[Fair, ...]) -> list
             "Only the comparisons listed here, among these people, were checked. Other groups "
             "and new people need an audit of their own."
         )
-    said += [
-        "The guarantee is about scores. Turning them into decisions with a threshold voids it. "
-        "Drawing each decision with the score as its probability keeps it.",
+    if constraints:
+        said.append(
+            "The guarantee on gaps is about scores. Turning them into decisions with a threshold "
+            "voids it. Drawing each decision with the score as its probability keeps it."
+        )
+    said.append(
         "Passing does not show that the scores are accurate, that groups have equal outcomes, "
-        "or that any law is met.",
-    ]
+        "or that any law is met."
+    )
     return list(dict.fromkeys(said))
 
 
@@ -236,7 +285,7 @@ def _about(constraint: Fair) -> list[str]:
     return [meaning, "The bounds on the distances were given, and are taken on trust."]
 
 
-def _tally(audit: Audit) -> str:
+def _tally(counts: dict[str, int], thing: str = "set") -> str:
     verbs = {
         "fail": ("fails", "fail"),
         "undecided": ("is undecided", "are undecided"),
@@ -244,8 +293,8 @@ def _tally(audit: Audit) -> str:
         "empty": ("has no pairs", "have no pairs"),
     }
     parts = [
-        f"{count(number, 'set')} {verbs[verdict][number != 1]}"
-        for verdict, number in audit.counts.items()
+        f"{count(number, thing)} {verbs[verdict][number != 1]}"
+        for verdict, number in counts.items()
         if number
     ]
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from mmfair.comparisons.subgroups import Subgroups, conditions_on, range_edges
-from mmfair.core.checks import Matrix, Vector, as_vector
+from mmfair.core.checks import Indices, Mask, Matrix, Vector, as_vector
 
 _MOST_LEVELS = 30  # of a text column; rarer values are not split on
 
@@ -36,13 +37,29 @@ class Features:
                 columns[name, conditions[level]] = codes == level
         return cls(np.column_stack(list(columns.values())).astype(float), list(columns))
 
+    def without(self, columns: Collection[str]) -> Features:
+        kept = [k for k, (name, _) in enumerate(self.names) if name not in columns]
+        return Features(self.values[:, kept], [self.names[k] for k in kept])
+
+    def of_rows(self, rows: Indices) -> Features:
+        return Features(self.values[rows], self.names)
+
+    def with_number(self, name: str, values: Vector) -> Features:
+        return Features(np.column_stack([self.values, values]), [*self.names, (name, None)])
+
     @cached_property
     def ranks(self) -> NDArray[np.float32]:
         """Trees work in single precision, which ranks survive at any scale."""
         return pd.DataFrame(self.values).rank(method="dense").to_numpy(np.float32)
 
-    def describe(self, low: Vector, high: Vector) -> str:
+    def inside(self, low: Vector, high: Vector) -> Mask:
         """The people with ``low < values <= high``."""
+        used = np.isfinite(low) | np.isfinite(high)
+        values = self.values[:, used]
+        return np.all((low[used] < values) & (values <= high[used]), axis=1)
+
+    def describe(self, low: Vector, high: Vector) -> str:
+        """Those people in words."""
         conditions, settled = [], {self.names[k][0] for k in np.flatnonzero(np.isfinite(low))}
         for k in np.flatnonzero(np.isfinite(low) | np.isfinite(high)):
             name, condition = self.names[k]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,9 @@ from mmfair.core.checks import Indices, Mask, Vector
 from mmfair.search.features import Features
 
 _CANDIDATES = 5
+
+Box = tuple[Vector, Vector]
+"""The lower and the upper end of each feature."""
 
 
 class Region(NamedTuple):
@@ -90,25 +94,30 @@ def _seeded(learner: Any, seed: int) -> Any:
 
 def _nodes(tree: Any, features: Features) -> list[Region]:
     """Every node's box, as a group of left people and a group of right people."""
-    nodes, X, p = tree.tree_, features.values, len(features.names)
-    regions, pending = [], [(0, np.full(2 * p, -np.inf), np.full(2 * p, np.inf))]
-    while pending:
-        node, low, high = pending.pop()
+    regions, p = [], len(features.names)
+    for low, high in boxes(tree, features):
         sides = {}
         for side, own in enumerate((slice(0, p), slice(p, None))):
-            used = np.isfinite(low[own]) | np.isfinite(high[own])
-            inside = (low[own][used] < X[:, used]) & (X[:, used] <= high[own][used])
             name = features.describe(low[own], high[own])
-            sides[name == "anyone", name, side] = inside.all(axis=1)
+            sides[name == "anyone", name, side] = features.inside(low[own], high[own])
         (first, A), (second, B) = sorted(sides.items(), key=lambda item: item[0])
         regions.append(Region((first[1], second[1]), A, B))
+    return regions
+
+
+def boxes(tree: Any, features: Features) -> Iterator[Box]:
+    """The ends of every node of a tree that was fitted on one or more people's `Features.ranks`."""
+    nodes, X, width = tree.tree_, features.values, tree.n_features_in_
+    pending = [(0, np.full(width, -np.inf), np.full(width, np.inf))]
+    while pending:
+        node, low, high = pending.pop()
+        yield low, high
         if nodes.children_left[node] >= 0:
             k = nodes.feature[node]
-            cut = _roundest_cut(np.unique(X[:, k % p]), int(nodes.threshold[node]))
-            at = np.arange(2 * p) == k
+            cut = _roundest_cut(np.unique(X[:, k % X.shape[1]]), int(nodes.threshold[node]))
+            at = np.arange(width) == k
             pending.append((nodes.children_left[node], low, np.where(at, cut, high)))
             pending.append((nodes.children_right[node], np.where(at, cut, low), high))
-    return regions
 
 
 def _roundest_cut(values: Vector, rank: int) -> float:

@@ -12,8 +12,6 @@ import pyarrow.compute as pc
 from mmfair.core.checks import Vector
 
 MARKS = (".", ",")
-CODE = r"0\d+|\d{16,}"
-"""Digits that a number would not keep, as in 007 or a card number."""
 
 
 def parse(texts: Iterable[str], mark: str) -> Vector:

@@ -21,8 +21,8 @@ from numpy.typing import ArrayLike
 from mmfair.core.checks import Mask, Vector, listing
 from mmfair.core.columns import MOST_GROUPS, one_spelling
 from mmfair.core.errors import InputError
-from mmfair.core.names import header_key, tidy
-from mmfair.tables.numbers import CODE, MARKS, evident_marks, parse
+from mmfair.core.names import CODE, header_key, tidy
+from mmfair.tables.numbers import MARKS, evident_marks, parse
 
 Column = Any
 """An Arrow array, or a NumPy one for a workbook's cells, whose types may be mixed."""

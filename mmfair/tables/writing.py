@@ -20,7 +20,8 @@ import pyarrow.compute as pc
 from mmfair.core.checks import Vector
 from mmfair.core.errors import InputError
 from mmfair.core.files import replacing
-from mmfair.tables.numbers import CODE, MARKS, parse
+from mmfair.core.names import CODE
+from mmfair.tables.numbers import MARKS, parse
 from mmfair.tables.table import Column, Style, Table, as_text, texts, values
 
 FAIR_SCORE = "fair_score"

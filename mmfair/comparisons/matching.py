@@ -1,0 +1,33 @@
+"""What counterparts were chosen by, kept so that an audit can allow for imperfect matches."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pandas as pd
+
+from mmfair.core.checks import Indices, Matrix
+from mmfair.core.columns import Coding
+from mmfair.core.suspects import without_outliers
+
+
+@dataclass(frozen=True, eq=False)
+class Matching:
+    """The columns behind some counterpart sets."""
+
+    fair: pd.DataFrame
+    """The columns that may fairly affect a score: those of ``similar_on`` and ``matched_on``."""
+    levels: pd.DataFrame
+    """Each person's value in each group column, as a code from 0."""
+    defined_by: Mapping[str, tuple[str, ...]]
+    """For each group, its group columns. An intersection has several."""
+    stratum: Indices
+    order: Indices
+    """The people by a hash of their id. Work done in this order does not depend on row order."""
+    by_metric: bool
+
+    def coordinates(self) -> dict[str, Matrix]:
+        """Each fair column as a standardised number or as indicators, with outliers clipped."""
+        tamed = self.fair.apply(without_outliers)
+        return {name: Coding.learn(tamed, name).apply(tamed) for name in tamed}

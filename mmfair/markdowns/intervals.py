@@ -1,0 +1,59 @@
+"""A matching estimate with a regression correction, in the manner of Abadie and Imbens.
+
+With scores ``f``, expected scores ``m`` and residuals ``e``,
+
+    w[i]     = (times that i is first in a pair - times that i is second) / pairs
+    markdown = -w · (f - m)
+    variance = Σ (w[i] e[i])²
+    bias     = |w · m| sd(e) / √(sd(e)² + sd(m)²)
+
+``w · f`` is the set's lean, and the correction ``w · m`` is the part of it that the fair columns
+explain. The variance sums over people and not over pairs, so it allows for a counterpart who is
+used many times. The bias allows for the regression's own error: a regression that misses a tenth
+of the scores' deviation may have a tenth of the correction wrong, however many people there are.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from mmfair.core.checks import Indices, Vector
+
+FEWEST = 5  # people on each side. Fewer residuals say too little about the variance
+_ROUNDING = 1e-9  # of the largest score: the least bias, so that rounding is never a finding
+
+
+class Estimate(NamedTuple):
+    markdown: float
+    standard_error: float = np.inf
+    freedom: float = 1.0
+    """Degrees of freedom, which are few when a few people carry the variance."""
+    bias: float = 0.0
+
+    def half_width(self, alpha: float) -> float:
+        """How far the truth may lie on one side, except with a chance of about ``alpha``."""
+        chance = scipy.stats.t.isf(alpha, self.freedom) * self.standard_error
+        return float(np.hypot(chance, self.bias))
+
+
+def pair_weights(pairs: Indices, n: int) -> Vector:
+    """``w``, which sums to 1 over the members and to -1 over their counterparts."""
+    first, second = (np.bincount(side, minlength=n) for side in pairs.T)
+    return (first - second) / max(len(pairs), 1)
+
+
+def estimate(w: Vector, f: Vector, m: Vector, e: Vector) -> Estimate:
+    """The formulas above. With too few people, the standard error is infinite."""
+    markdown = float(w @ (m - f)) if w.any() else np.nan
+    if min((w > 0).sum(), (w < 0).sum()) < FEWEST:
+        return Estimate(markdown)
+    rounding, error = _ROUNDING * np.abs(f).max(), float(np.linalg.norm(w * e))
+    if error == 0:
+        return Estimate(markdown, 0.0, bias=rounding)
+    shares = (w * e / error) ** 2  # of the variance
+    freedom = 1 / float(shares @ shares)  # Satterthwaite's approximation
+    bias = abs(w @ m) * e.std() / np.hypot(e.std(), m.std())
+    return Estimate(markdown, error, freedom, max(bias, rounding))
