@@ -22,7 +22,9 @@ _FEWEST_PEOPLE = 10  # with fewer, nothing is fitted and everyone is expected to
 _MOST_TRAINED = 50_000  # people for each fold's trees. Among more, the matches are close anyway
 _MOST_VALUES = 3  # of a group column, to average over. Each costs a prediction for everyone
 # Small trees with a fast rate were as accurate on a boosted score as the defaults, in half the time
-_TREES = {"max_iter": 100, "learning_rate": 0.2, "max_leaf_nodes": 12, "min_samples_leaf": 5}
+_BOOSTING = {"learning_rate": 0.2, "max_leaf_nodes": 12, "min_samples_leaf": 5}
+_TREES = 100
+_MANY_PEOPLE = 200_000  # outside a fold. Predicting is then the slow part, so half the trees do
 # Ridge penalties that only make the solution unique. A group's effect must not be shrunk.
 _SLOPE_PENALTY, _EFFECT_PENALTY = 1e-2, 1e-6
 
@@ -67,44 +69,59 @@ def _averaged(predict: Predictor, levels: Indices, columns: Mask) -> Vector:
 
 
 def _cross_fit(X: Matrix, levels: Indices, y: Vector) -> Predictor:
-    from sklearn.ensemble import HistGradientBoostingRegressor
-
+    """For each fold, boost on the other folds, and then fit least squares on them."""
     # Dealing people out in the order of their groups puts even a tiny group in every fold.
     fold = np.argsort(np.lexsort(levels.T)) % FOLDS
     held_out, sizes = [fold == k for k in range(FOLDS)], levels.max(axis=0) + 1
+    boosters = [_boost(X[~out], levels[~out], sizes, y[~out]) for out in held_out]
 
-    # The trees see the values without the groups' effects, so that marking a whole group down
-    # changes that group's effect and nothing else. They also see the linear prediction, because
-    # splits on single columns follow a curve of it, such as a logistic model, badly.
-    linear = _least_squares(X, levels, sizes, y)
-    rest, inputs = y - linear.of_groups(levels), np.column_stack([X, X @ linear.slopes])
-    trained = (np.flatnonzero(~out)[:_MOST_TRAINED] for out in held_out)
-    trees = [
-        HistGradientBoostingRegressor(**_TREES, early_stopping=False, random_state=0).fit(
-            np.column_stack([inputs[rows], levels[rows]]), rest[rows]
-        )
-        for rows in trained
+    def boosted(supposed: Indices, who: Mask) -> Vector:
+        predicted = np.zeros(len(y))
+        for out, booster in zip(held_out, boosters, strict=True):
+            if (rows := out & who).any():
+                predicted[rows] = booster(X[rows], supposed[rows])
+        return predicted
+
+    actual = boosted(levels, np.ones(len(y), dtype=bool))
+    unit = actual.std() or 1.0
+    fits = [
+        _least_squares(np.column_stack([X, actual / unit])[~out], levels[~out], sizes, y[~out])
+        for out in held_out
     ]
 
-    def with_trees(supposed: Indices) -> Matrix:
-        boosted = np.empty(len(y))
-        for out, own in zip(held_out, trees, strict=True):
-            boosted[out] = own.predict(np.column_stack([inputs[out], supposed[out]]))
-        return np.column_stack([X, boosted / (rest.std() or 1)])
-
-    actual = with_trees(levels)
-    fits = [_least_squares(actual[~out], levels[~out], sizes, y[~out]) for out in held_out]
-
     def predict(supposed: Indices) -> Vector:
-        columns, predicted = (
-            actual if supposed is levels else with_trees(supposed),
-            np.empty_like(y),
-        )
+        changed = (supposed != levels).any(axis=1)
+        columns = np.column_stack([X, np.where(changed, boosted(supposed, changed), actual) / unit])
+        predicted = np.empty(len(y))
         for out, fit in zip(held_out, fits, strict=True):
             predicted[out] = columns[out] @ fit.slopes + fit.of_groups(supposed[out])
         return predicted
 
     return predict
+
+
+def _boost(
+    X: Matrix, levels: Indices, sizes: Indices, y: Vector
+) -> Callable[[Matrix, Indices], Vector]:
+    """Fit boosted trees to ``y`` less the groups' effects, as least squares finds them.
+
+    Marking a whole group down then changes nothing that the trees see. They are also given the
+    linear prediction, because splits on single columns follow a logistic model badly.
+    """
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    linear, some = _least_squares(X, levels, sizes, y), slice(_MOST_TRAINED)
+
+    def inputs(X: Matrix, levels: Indices) -> Matrix:
+        return np.column_stack([X, X @ linear.slopes, levels])
+
+    trees = HistGradientBoostingRegressor(
+        max_iter=_TREES if len(y) < _MANY_PEOPLE else _TREES // 2,
+        early_stopping=False,
+        random_state=0,
+        **_BOOSTING,
+    ).fit(inputs(X[some], levels[some]), y[some] - linear.of_groups(levels[some]))
+    return lambda X, levels: trees.predict(inputs(X, levels))
 
 
 class _LinearFit(NamedTuple):
