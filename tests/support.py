@@ -47,3 +47,38 @@ class MarkedDown:
         left, right = (self.people.index.get_indexer(sheet[side]) for side in ("left", "right"))
         rated = self.rate(left, right, np.random.default_rng(0))
         sheet.assign(distance=rated).to_csv(path, index=False)
+
+
+FAIR_COLUMNS = ["AGEP", "SCHL", "MAR", "RELP", "COW", "WKHP", "JWMNP", "DIS", "MIL"]
+
+
+def workers():
+    """16,000 real workers. ``blind`` is a boosted model that never saw SEX or RACE."""
+    return pd.read_csv(shared_data("workers_scored.csv.gz"), index_col="id")
+
+
+def applicants(n=1000, seed=0, apart=0.5):
+    """Simulated people, and a rough score that is blind to sex and town.
+
+    Women earn less by ``apart`` standard deviations, and most of the north is women.
+    """
+    rng = np.random.default_rng(seed)
+    women = rng.random(n) < 0.5
+    people = pd.DataFrame(
+        {
+            "sex": np.where(women, "f", "m"),
+            "town": np.where(rng.random(n) < 0.2 + 0.5 * women, "north", "south"),
+            "income": rng.normal(size=n) - apart * women,
+            "debt": rng.normal(size=n),
+            "age": rng.integers(20, 60, n),
+        }
+    )
+    steps = 0.03 * (people["age"] % 4) + 0.04 * people["debt"].round().clip(-2, 2)
+    return people.assign(blind=0.3 + 0.4 / (1 + np.exp(-2 * people["income"])) + steps)
+
+
+ALIKE = mf.Counterparts(["sex", "town"], ["income", "debt", "age"])
+
+
+def markdown_audit(people, scores, rule=ALIKE, limit=0.005, **options):
+    return mf.audit(scores, [mf.MarkdownLimit(rule.bind(people), limit)], **options)

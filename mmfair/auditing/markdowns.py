@@ -168,7 +168,7 @@ class MarkdownCheck:
         return others(next(s for s in self.measured.family.named_sides if s.first == group))
 
     def caveats(self) -> list[str]:
-        """Which groups have pairs but no interval, and why."""
+        """Which groups have pairs but no useful interval, and why."""
         table = self.measured.overlap.query("counterparts > 0")
         members = (table["compared"] * table["people"]).round()
         outside = len(self.measured.scores) - table["people"]
@@ -180,7 +180,11 @@ class MarkdownCheck:
                 f"No markdown can be shown or ruled out for {listing(table.index[few])}: an "
                 f"interval needs {FEWEST} members and {FEWEST} counterparts."
             )
-        return sentences
+        return sentences + [
+            f'"{fine}" determines "{coarse}", so their markdowns cannot be told apart, and their '
+            "intervals may be wide. Audit one of these group columns at a time."
+            for fine, coarse in self.measured.matching.nested()[:1]
+        ]
 
     def _hardly_overlap(self, groups: pd.Index) -> str:
         row, after = self.measured.overlap.loc[groups[0]], self.measured.balance["after"]

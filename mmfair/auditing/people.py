@@ -12,6 +12,7 @@ from mmfair.auditing.evidence import Fair, Listed
 from mmfair.auditing.markdowns import MarkdownCheck
 from mmfair.comparisons.counterparts import set_name
 from mmfair.core.checks import Indices, Mask, Vector
+from mmfair.markdowns.regression import FEWEST_PEOPLE
 from mmfair.model.constraints import by_constraint
 
 _COLUMNS = ["set", "score", "counterparts", "counterpart_scores", "lean", "allowed", "unexplained"]
@@ -33,10 +34,8 @@ def worst_sets(
         harmed += [set_name(claim.group) for claim in check.claims if claim.harmed]
         for group, pairs in check.measured.pairs.items():
             own = every.get(name := set_name(group), Listed(name, pairs, None))
-            has_interval = check.table.loc[group, "upper"] < np.inf
-            every[name] = own._replace(
-                expected=check.measured.expected(group) if has_interval else None
-            )
+            fitted = len(check.measured.scores) >= FEWEST_PEOPLE
+            every[name] = own._replace(expected=check.measured.expected(group) if fitted else None)
     failing = [own.name for own in listed_sets(constraints, verdicts == "fail")]
     return [every[name] for name in dict.fromkeys(harmed or failing or every)]
 

@@ -99,7 +99,8 @@ def _sheet(found: mf.Audit) -> pd.DataFrame:
         return found.worst(None)
     if not found.constraints:
         return found.markdowns()
-    return found.worst(None).join(found.markdowns().rename(set_name), rsuffix="_of_markdown")
+    groups = found.markdowns().rename(index=set_name, columns={"verdict": "verdict_of_markdown"})
+    return found.worst(None).join(groups)
 
 
 def _search(

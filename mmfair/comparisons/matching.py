@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import permutations
 
 import pandas as pd
 
@@ -26,6 +27,15 @@ class Matching:
     order: Indices
     """The people by a hash of their id. Work done in this order does not depend on row order."""
     by_metric: bool
+
+    def nested(self) -> list[tuple[str, str]]:
+        """The pairs of group columns in which the first fixes the second, as town does region."""
+        levels = self.levels.drop_duplicates()
+        return [
+            (fine, coarse)
+            for fine, coarse in permutations(levels, 2)
+            if levels[coarse].nunique() > 1 and levels.groupby(fine)[coarse].nunique().max() == 1
+        ]
 
     def coordinates(self) -> dict[str, Matrix]:
         """Each fair column as a standardised number or as indicators, with outliers clipped."""

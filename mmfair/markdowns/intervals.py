@@ -4,13 +4,14 @@ With scores ``f``, expected scores ``m`` and residuals ``e``,
 
     w[i]     = (times that i is first in a pair - times that i is second) / pairs
     markdown = -w · (f - m)
-    variance = Σ (w[i] e[i])²
+    variance = Σ (w̃[i] e[i])²
     bias     = |w · m| sd(e) / √(sd(e)² + sd(m)²)
 
 ``w · f`` is the set's lean, and the correction ``w · m`` is the part of it that the fair columns
 explain. The variance sums over people and not over pairs, so it allows for a counterpart who is
-used many times. The bias allows for the regression's own error: a regression that misses a tenth
-of the scores' deviation may have a tenth of the correction wrong, however many people there are.
+used many times. Its weights ``w̃`` are ``w`` with the influence that each score also has through
+``m``. The bias allows for a wrong model: a regression that misses a tenth of the scores' deviation
+may have a tenth of the correction wrong, however many people there are.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ import numpy as np
 import scipy
 
 from mmfair.core.checks import Indices, Vector
+from mmfair.markdowns.regression import Regression
 
 FEWEST = 5  # people on each side. Fewer residuals say too little about the variance
 _ROUNDING = 1e-9  # of the largest score: the least bias, so that rounding is never a finding
@@ -45,15 +47,17 @@ def pair_weights(pairs: Indices, n: int) -> Vector:
     return (first - second) / max(len(pairs), 1)
 
 
-def estimate(w: Vector, f: Vector, m: Vector, e: Vector) -> Estimate:
-    """The formulas above. With too few people, the standard error is infinite."""
+def estimate(w: Vector, f: Vector, fitted: Regression, columns: tuple[str, ...]) -> Estimate:
+    """For a group of these columns. With too few people, the standard error is infinite."""
+    m, e = fitted.expected[columns], fitted.residuals
     markdown = float(w @ (m - f)) if w.any() else np.nan
     if min((w > 0).sum(), (w < 0).sum()) < FEWEST:
         return Estimate(markdown)
-    rounding, error = _ROUNDING * np.abs(f).max(), float(np.linalg.norm(w * e))
+    influence, ambiguity = fitted.influence(w, columns)
+    rounding, error = _ROUNDING * np.abs(f).max(), float(np.linalg.norm(influence * e))
     if error == 0:
         return Estimate(markdown, 0.0, bias=rounding)
-    shares = (w * e / error) ** 2  # of the variance
+    shares = (influence * e / error) ** 2  # of the variance
     freedom = 1 / float(shares @ shares)  # Satterthwaite's approximation
     bias = abs(w @ m) * e.std() / np.hypot(e.std(), m.std())
-    return Estimate(markdown, error, freedom, max(bias, rounding))
+    return Estimate(markdown, error, freedom, max(bias + ambiguity, rounding))

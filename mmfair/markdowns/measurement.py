@@ -76,6 +76,7 @@ class Measurement:
         if self.approved is not None:
             decisions = self.approved.astype(float)
             approvals = self._intervals(decisions, regress(decisions, self.matching))
+            approvals = approvals.where(np.isinf(approvals), approvals.clip(-1, 1))
             names = ["approval", "approval_lower", "approval_upper"]
             table = table.join(approvals.set_axis(names, axis=1))
         return self._intervals(self.scores, self.regression).join(table)
@@ -83,8 +84,7 @@ class Measurement:
     def _intervals(self, values: Vector, fitted: Regression) -> pd.DataFrame:
         rows = []
         for name, overlaps in self.overlap["overlaps"].items():
-            expected = fitted.expected[self.matching.defined_by[name]]
-            found = estimate(self.weights(name), values, expected, fitted.residuals)
+            found = estimate(self.weights(name), values, fitted, self.matching.defined_by[name])
             half = found.half_width(self.alpha / 2) if overlaps else np.inf
             centre = np.nan_to_num(found.markdown)  # with no pairs, the interval is everything
             rows.append((found.markdown, centre - half, centre + half))

@@ -94,8 +94,9 @@ class _GroupSearch:
 
     def measure(self, among: Mask) -> Estimate:
         """The markdown of the members among these people, against the counterparts among them."""
-        measured, e = self.check.measured, self.check.measured.regression.residuals
-        return estimate(_within(self.w, among), measured.scores, measured.expected(self.group), e)
+        measured, w = self.check.measured, _within(self.w, among)
+        columns = measured.matching.defined_by[self.group]
+        return estimate(w, measured.scores, measured.regression, columns)
 
     def excess(self, markdown: float) -> float:
         """By how much a part's harm is beyond both the limit and the whole group's."""

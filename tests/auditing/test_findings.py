@@ -154,9 +154,11 @@ def test_a_markdown_of_one_intersection_fails_at_depth_two(credit):
 
 
 def test_a_sentence_never_turns_a_counterpart_set_round():
+    """Most women are where women are favoured, and most men where men are."""
     people = pd.DataFrame({"sex": list("ffffmmmm"), "x": [0, 0, 0, 10, 0, 10, 10, 10]})
+    people = pd.concat([people] * 100, ignore_index=True)
     fair = mf.Multifair(
         mf.Counterparts(["sex"], ["x"], k=1).bind(people), mf.Distances.known([0, 0]), 0
     )
-    said = mf.audit([0.8, 0.8, 0.8, 0.5, 0.5, 0.7, 0.7, 0.7], [fair]).findings()
+    said = mf.audit([0.8, 0.8, 0.8, 0.5, 0.5, 0.7, 0.7, 0.7] * 100, [fair]).findings()
     assert [" above " in sentence for sentence in said] == [True, True]

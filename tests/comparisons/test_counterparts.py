@@ -152,6 +152,7 @@ def test_every_solver_repairs_counterpart_sets(solver):
 @pytest.mark.parametrize(
     "spoil", [lambda x: x * 1e200, lambda x: x.mask(x.index == "id0", 9999999999)]
 )
+@pytest.mark.filterwarnings("ignore:The column .debt. has the value 9999999999")
 def test_an_outlier_or_a_huge_unit_does_not_make_everyone_tie(spoil):
     people, rule = (
         crowd(200).assign(debt=lambda p: p["debt"] / 1000),

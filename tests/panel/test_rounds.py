@@ -8,6 +8,7 @@ import pytest
 
 import mmfair as mf
 from mmfair.distances.design import Design
+from mmfair.panel.aiming import aim
 from tests.support import MarkedDown
 
 pytestmark = pytest.mark.filterwarnings("ignore::mmfair.FewRatingsWarning")
@@ -176,3 +177,21 @@ def test_rounds_that_disagree_are_pooled_with_a_warning():
 def test_two_sheets_from_one_seed_are_not_independent():
     with pytest.warns(UserWarning, match="same seed"):
         audited(pd.concat([rate(mf.plan_ratings(SETS, budget, 1)) for budget in (40, 50)]))
+
+
+@pytest.mark.parametrize(("own", "other", "goal"), [(0.05, 0.6, "fail"), (0.5, 0.02, "pass")])
+def test_the_forecast_follows_a_sets_own_estimate_however_few_its_ratings(own, other, goal):
+    sets = mf.Comparisons.from_pairs({"few": [(0, 1)], "many": [(2, 3)]}, 4)
+    ratings = pd.DataFrame(
+        [(0, 1, own)] * 6 + [(2, 3, other)] * 200, columns=["left", "right", "distance"]
+    )
+    found = audited(ratings, [0, 0.35, 0, 0], sets)
+    assert found.to_frame()["verdict"].tolist() == ["undecided", "pass"]
+    assert aim(found).goal == goal
+
+
+def test_the_forecast_follows_the_estimate_when_early_ratings_were_higher():
+    sets = mf.Comparisons.from_pairs({"set": [(0, 1)]}, 2)
+    distances = np.r_[np.tile([0, 0.66], 250), np.tile([0, 0.54], 500)]  # their mean is 0.29
+    found = audited(pd.DataFrame({"left": 0, "right": 1, "distance": distances}), [0, 0.31], sets)
+    assert (found.verdict, aim(found).goal) == ("undecided", "fail")
