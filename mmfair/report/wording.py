@@ -105,7 +105,7 @@ def markdown_verdict(audit: Audit) -> Verdict:
     if verdict == "pass":
         headline = f"Every group is scored within {limit} of similar people."
         return Verdict("pass", headline, " ".join([*findings, tally]))
-    headline = "No markdown beyond the limit is shown, but one is not ruled out for every group."
+    headline = "No group fails, but for some the evidence is too thin to rule out a markdown."
     return Verdict("undecided", headline, " ".join([*findings, tally, "This is not a pass."]))
 
 
