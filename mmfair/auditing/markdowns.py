@@ -169,21 +169,29 @@ class MarkdownCheck:
 
     def caveats(self) -> list[str]:
         """Which groups have pairs but no useful interval, and why."""
-        table = self.measured.overlap.query("counterparts > 0")
+        table, matching = self.measured.overlap.query("counterparts > 0"), self.measured.matching
+        circular = list(filter(matching.explains_itself, table.index))
+        table = table.drop(circular)
         members = (table["compared"] * table["people"]).round()
         outside = len(self.measured.scores) - table["people"]
         apart = ~table["overlaps"] & (np.minimum(members, outside) >= FEWEST)
         few = ~apart & (np.minimum(members, table["counterparts"]) < FEWEST)
         sentences = [self._hardly_overlap(table.index[apart])] if apart.any() else []
+        if circular:
+            sentences.append(
+                f"No markdown can be shown or ruled out for {listing(circular)}: a column that "
+                "makes these groups is also one that may explain a score. To audit them, take it "
+                "out of --similar-on."
+            )
         if few.any():
             sentences.append(
                 f"No markdown can be shown or ruled out for {listing(table.index[few])}: an "
                 f"interval needs {FEWEST} members and {FEWEST} counterparts."
             )
         return sentences + [
-            f'"{fine}" determines "{coarse}", so their markdowns cannot be told apart, and their '
-            "intervals may be wide. Audit one of these group columns at a time."
-            for fine, coarse in self.measured.matching.nested()[:1]
+            f'"{fine}" all but determines "{coarse}", so their markdowns cannot be told apart. '
+            "Audit one of these group columns at a time."
+            for fine, coarse in matching.nested()[:1]
         ]
 
     def _hardly_overlap(self, groups: pd.Index) -> str:

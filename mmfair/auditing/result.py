@@ -160,7 +160,7 @@ class Audit:
         ``most_used``    The most members for whom any one of those serves
         ``in_half``      The fewest counterparts who between them are in half of the pairs
         ``imbalance``    The largest of the group's figures in `balance`, after matching
-        ``overlaps``     False if the last two show that the group cannot be compared
+        ``overlaps``     False if the group cannot be compared, as the last two may show
         ================ =================================================================
         """
         return pd.concat([check.measured.overlap for check in self._need_checks()])
@@ -327,8 +327,11 @@ class Audit:
             remedy = words.NARROW_BY_PEOPLE
         elif any(sets.family.alike for sets in self._comparisons):
             remedy = words.NARROW_BY_PANEL
-        spots, spread = self.main_blind_spots, float(self.scores.std())
-        return words.blind_spot(spots, self._sizes, spread, remedy, high_is_bad=self.high_is_bad)
+        facts = self.main_blind_spots, self._sizes, self.scores, self.width
+        large, sentence = words.blind_spot(*facts, remedy, high_is_bad=self.high_is_bad)
+        if any(c.limit is not None and c.measured.approved is not None for c in self.checks):
+            sentence += " That goes by scores alone: approvals may fail it sooner."
+        return words.BlindSpot(large, sentence)
 
     @property
     def _comparisons(self) -> list[Comparisons]:

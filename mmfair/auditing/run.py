@@ -73,6 +73,13 @@ def audit(
         if isinstance(constraint, Multifair):
             constraint.distances.check_scale(scale)
 
+    if (limit := max((own.limit for own in limits), default=0)) >= scale:
+        warnings.warn(
+            f"A markdown limit of {limit:g} covers the scores' whole range, so nothing can fail "
+            "it. Give it in the units of the scores.",
+            stacklevel=2,
+        )
+
     tables = [figures(constraint, f) for constraint in fair] or [figures(no_sets(len(f)), f)[:0]]
     table = pd.concat(tables, ignore_index=True)
     table["verdict"] = verdicts(table, tolerance(f, width))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mmfair.comparisons.family import Sides
-from mmfair.core.checks import listing
+from mmfair.core.checks import Vector, listing
 
 _ONE_WAY = 0.25  # a lean below this share of the gap is not worth a mention
 
@@ -103,7 +103,10 @@ NARROW_BY_PANEL = (
     "More answers from the panel, a smaller tau or closer counterparts (see --similar-on) would "
     "narrow that."
 )
-NARROW_BY_PEOPLE = "More people in that group, or a smaller markdown limit, would narrow that."
+NARROW_BY_PEOPLE = (
+    "More people who can be compared, in and outside that group, or a smaller markdown limit, "
+    "would narrow that."
+)
 NARROW_BY_COUNTERPARTS = (
     "Gaps over all pairs of two groups mostly measure spread. Compare people who are alike: use "
     "--similar-on, or Counterparts in Python."
@@ -113,17 +116,20 @@ NARROW_BY_COUNTERPARTS = (
 def blind_spot(
     spots: pd.DataFrame,
     sizes: Mapping[str, int],
-    spread: float,
+    scores: Vector,
+    width: float,
     remedy: str,
     *,
     high_is_bad: bool,
 ) -> BlindSpot:
     """The largest markdown that would not have failed. Half the scores' deviation is large.
 
-    ``sizes`` counts the members of every group that could have been tried.
+    ``sizes`` counts the members of every group that could have been tried, and ``width`` is that
+    of the bounds.
     """
     name, size = spots["fails_from"].idxmax(), spots["fails_from"].max()
-    markdown = "any amount" if size == np.inf else f"up to {amount(size)}"
+    spread = float(scores.std())
+    markdown = "any amount" if size > width else f"up to {amount(size)}"
     sentence = (
         f"Everyone with {name} could have been marked {'up' if high_is_bad else 'down'} by "
         f"{markdown} without failing this audit"

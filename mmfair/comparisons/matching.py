@@ -12,6 +12,8 @@ from mmfair.core.checks import Indices, Matrix
 from mmfair.core.columns import Coding
 from mmfair.core.suspects import without_outliers
 
+_NESTED = 0.95  # past this, too few people tell two columns' effects apart
+
 
 @dataclass(frozen=True, eq=False)
 class Matching:
@@ -29,13 +31,19 @@ class Matching:
     by_metric: bool
 
     def nested(self) -> list[tuple[str, str]]:
-        """The pairs of group columns in which the first fixes the second, as town does region."""
-        levels = self.levels.drop_duplicates()
-        return [
-            (fine, coarse)
-            for fine, coarse in permutations(levels, 2)
-            if levels[coarse].nunique() > 1 and levels.groupby(fine)[coarse].nunique().max() == 1
-        ]
+        """The pairs of group columns in which the first all but fixes the second, as town does
+        region. The measure is Goodman and Kruskal's λ: the share of wrong guesses that it saves."""
+        found = []
+        for fine, coarse in permutations(self.levels, 2):
+            counts = self.levels.groupby([fine, coarse]).size().unstack(fill_value=0).to_numpy()
+            wrong_without = counts.sum() - counts.sum(axis=0).max()
+            if counts.sum() - counts.max(axis=1).sum() < (1 - _NESTED) * wrong_without:
+                found.append((fine, coarse))
+        return found
+
+    def explains_itself(self, group: str) -> bool:
+        """Whether a column that defines the group is also a fair one, and so explains anything."""
+        return any(column in self.fair for column in self.defined_by[group])
 
     def coordinates(self) -> dict[str, Matrix]:
         """Each fair column as a standardised number or as indicators, with outliers clipped."""

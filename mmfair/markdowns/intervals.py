@@ -4,14 +4,15 @@ With scores ``f``, expected scores ``m`` and residuals ``e``,
 
     w[i]     = (times that i is first in a pair - times that i is second) / pairs
     markdown = -w · (f - m)
-    variance = Σ (w̃[i] e[i])²
+    variance = Σ w̃[i]² e[i]², or Σ w̃[i]² mean(e²) if that is more
     bias     = |w · m| sd(e) / √(sd(e)² + sd(m)²)
 
 ``w · f`` is the set's lean, and the correction ``w · m`` is the part of it that the fair columns
 explain. The variance sums over people and not over pairs, so it allows for a counterpart who is
 used many times. Its weights ``w̃`` are ``w`` with the influence that each score also has through
-``m``. The bias allows for a wrong model: a regression that misses a tenth of the scores' deviation
-may have a tenth of the correction wrong, however many people there are.
+``m``. The pooled form is for a small group that happens to hold none of some rare outcome, and so
+has residuals near 0. The bias allows for a wrong model: a regression that misses a tenth of the
+scores' deviation may have a tenth of the correction wrong, however many people there are.
 """
 
 from __future__ import annotations
@@ -53,11 +54,13 @@ def estimate(w: Vector, f: Vector, fitted: Regression, columns: tuple[str, ...])
     markdown = float(w @ (m - f)) if w.any() else np.nan
     if min((w > 0).sum(), (w < 0).sum()) < FEWEST:
         return Estimate(markdown)
-    influence, ambiguity = fitted.influence(w, columns)
-    rounding, error = _ROUNDING * np.abs(f).max(), float(np.linalg.norm(influence * e))
-    if error == 0:
+    rounding = _ROUNDING * np.abs(f).max()
+    if not e.any():
         return Estimate(markdown, 0.0, bias=rounding)
-    shares = (influence * e / error) ** 2  # of the variance
+    influence, ambiguity = fitted.influence(w, columns)
+    own, pooled = (influence * e) ** 2, influence**2 * np.mean(e**2)
+    terms = own if own.sum() > pooled.sum() else pooled
+    shares = terms / terms.sum()
     freedom = 1 / float(shares @ shares)  # Satterthwaite's approximation
-    bias = abs(w @ m) * e.std() / np.hypot(e.std(), m.std())
-    return Estimate(markdown, error, freedom, max(bias + ambiguity, rounding))
+    bias = abs(w @ m) * e.std() / (np.hypot(e.std(), m.std()) or 1)
+    return Estimate(markdown, float(np.sqrt(terms.sum())), freedom, max(bias + ambiguity, rounding))

@@ -68,7 +68,9 @@ class Measurement:
             overlap(self.family.groups[name], pairs, worst.get(name, 0.0))
             for name, pairs in self.pairs.items()
         ]
-        return pd.DataFrame(rows, pd.Index(list(self.pairs), name="group"))
+        table = pd.DataFrame(rows, pd.Index(list(self.pairs), name="group"))
+        table.loc[list(filter(self.matching.explains_itself, table.index)), "overlaps"] = False
+        return table
 
     @cached_property
     def table(self) -> pd.DataFrame:

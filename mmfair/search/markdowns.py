@@ -25,6 +25,7 @@ _LEAF = 10  # people. A smaller part could seldom be confirmed
 _CANDIDATES = 3  # for each group. Every one that is tested takes a share of the error rate
 _PROMISING = 0.05  # a candidate is significant at this level on the people whom it was found on
 _KEPT = 0.97  # of a part's strength. A condition that adds less only makes the rule harder to read
+_UNEVEN = 2  # standard errors between the shares of members and of counterparts in a part
 _MOST_LEARNED = 100_000  # people, beyond which a tree only takes longer
 _EXPECTED = "expected score"
 _COLUMNS = ["group", "markdown", "lower", "upper", "people"]
@@ -133,9 +134,25 @@ class _GroupSearch:
             box = _pruned(node, strength)
             name, inside = f"{self.group} & {features.describe(*box)}", features.inside(*box)
             found = self.measure(inside & self.learning)
-            if self.excess(found.markdown) > found.half_width(_PROMISING):
+            named = {features.names[k][0] for k in np.flatnonzero(np.isfinite(box).any(axis=0))}
+            promising = self.excess(found.markdown) > found.half_width(_PROMISING)
+            if promising and not self._may_be_selection(named, inside):
                 parts[name] = _Part(name, inside, strength(box), self)
         return list(parts.values())
+
+    def _may_be_selection(self, columns: set[str], inside: Mask) -> bool:
+        """Whether the part's own conditions could have made its markdown.
+
+        Among people whom a biased reviewer refused, men have lower scores than women, even if the
+        score is blind. Such a column takes in different shares of the members and of their
+        counterparts. It is then trusted only if the whole group is shown to be harmed too.
+        """
+        matching = self.check.measured.matching
+        if columns <= {*matching.fair, *matching.levels, _EXPECTED}:
+            return False
+        centred = inside - np.average(inside, weights=np.abs(self.w))
+        uneven = abs(self.w @ centred) > _UNEVEN * np.linalg.norm(self.w * centred)
+        return uneven and not any(c.group == self.group and c.harmed for c in self.check.claims)
 
 
 def _within(w: Vector, among: Mask) -> Vector:

@@ -189,3 +189,8 @@ def test_bad_limits_are_refused(options, message):
 def test_scores_of_other_people_are_refused():
     with pytest.raises(ValueError, match="over 2,000 people, but 3 have scores"):
         mf.audit([0, 0, 1], [mf.MarkdownLimit(SETS, 0.1)])
+
+
+def test_a_limit_that_nothing_can_fail_draws_a_warning():
+    with pytest.warns(UserWarning, match="covers the scores' whole range"):
+        mf.audit(BLIND, [mf.MarkdownLimit(SETS, 5)])

@@ -97,13 +97,19 @@ def towns_by_sex(people, rng):
     return noisy(people, rng).assign(town=np.where(north, "north", "south"))
 
 
+def a_rare_outcome(people, rng):
+    """The twelve islanders often all have the usual outcome, and so have no residuals."""
+    town = np.where(people.index < 12, "isle", "city")
+    return people.assign(blind=1.0 * (rng.random(len(people)) < 0.92), town=town)
+
+
 def few_men(people, rng):
     """Each is then the counterpart of very many women."""
     return noisy(people, rng).query("sex == 'f' or index < 40")
 
 
 @pytest.mark.parametrize(
-    "spoil", [noisy, rare_extremes, shuffled, a_group_of_ten, towns_by_sex, few_men]
+    "spoil", [noisy, rare_extremes, shuffled, a_group_of_ten, towns_by_sex, a_rare_outcome, few_men]
 )
 def test_a_fair_rough_score_is_seldom_accused(spoil):
     """At a true rate of 5%, four or more of 20 come once in 60 times."""

@@ -75,3 +75,16 @@ def test_passing_gaps_say_who_was_not_compared(departments, similar_on):
     assert "Only 49 of the 463 people with sex=f" in str(found)
     assert "414 of the 463" in found.blind_spot.sentence
     assert 'class="verdict pass"' not in mf.report.render_report(found)
+
+
+def test_a_group_column_that_may_also_explain_scores_has_no_markdown():
+    people = applicants(300)
+    scores = people["blind"] - 0.1 * (people["age"] > 50)
+    found = markdown_audit(people, scores, mf.Counterparts(["age"], ["age", "income"]))
+    assert (found.verdict, found.findings()) == ("undecided", [])
+    assert "take it out of --similar-on" in found.caveats[0]
+
+
+def test_group_columns_that_nearly_agree_are_named():
+    people = applicants(500).assign(town=lambda p: p["sex"].mask(p.index < 3, "m"))
+    assert "cannot be told apart" in markdown_audit(people, people["blind"]).caveats[0]

@@ -46,6 +46,13 @@ def test_fair_scores_give_no_finding_even_beside_a_column_that_follows_them():
     assert found <= 1
 
 
+def test_a_biased_past_decision_does_not_make_a_blind_score_look_marked_down():
+    people = applicants(8000)
+    scores = people["blind"] + np.random.default_rng(1).normal(0, 0.08, 8000)
+    people["past"] = scores - 0.1 * (people["sex"] == "f") > 0.45
+    assert not searched(people, scores).found
+
+
 def test_the_search_does_not_depend_on_the_order_of_the_rows():
     people = applicants(2000)
     people["blind"] -= 0.1 * people.eval("sex == 'f' and debt > 1")
