@@ -23,6 +23,8 @@ from mmfair.metric.space import AnyMetric, Space, as_space, fixed_metric
 
 _MOST_PAIRS = 100_000_000
 _SAMPLE = 200  # people, to judge whether a group's counterparts are close
+_WEIGHING_SAMPLE = 1_000  # people, to judge how much a metric cares about each feature
+_SLIGHT = 0.1  # of the weightiest feature's effect on distance, and so a hundredth of its square
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ class Counterparts:
             for name, row in zip(groups, placed.members, strict=True)
         ]
         matching = Matching(
-            people[self._fair_columns(people)].copy(),
+            people[self._fair_columns(people, crowd.order)].copy(),
             *grouping.levels(people),
             placed.stratum,
             crowd.order,
@@ -128,13 +130,24 @@ class Counterparts:
         names = tuple(map(set_name, groups))
         return Comparisons(names, replace(family, matching=matching), people.index)
 
-    def _fair_columns(self, people: pd.DataFrame) -> list[str]:
-        """Those that may explain a score. A metric may list a group column, with no weight."""
-        alike = [
-            c for c in as_names(self.similar_on) if self.metric is None or c not in self.columns
-        ]
+    def _fair_columns(self, people: pd.DataFrame, order: Indices) -> list[str]:
+        """Those that may explain a score."""
+        alike = as_names(self.similar_on)
+        if self.metric is not None:
+            weighed = self._weighed(people.iloc[order[:_WEIGHING_SAMPLE]][list(alike)])
+            alike = tuple(name for name in weighed if name not in self.columns)
         matched = [c for c in as_names(self.matched_on) if Coding.suits(people[c])]
         return sorted({*alike, *matched}, key=str)
+
+    def _weighed(self, features: pd.DataFrame) -> list[str]:
+        """The features that the metric cares about: taking another's value moves a person."""
+        n, moves = len(features), {}
+        for name, column in features.items():
+            swapped = features.copy()
+            swapped[name] = column.iloc[np.roll(np.arange(n), 1)].set_axis(features.index)
+            space = self.space(pd.concat([features, swapped], ignore_index=True))
+            moves[name] = np.linalg.norm(space.distances(np.arange(2 * n).reshape(2, n).T))
+        return [name for name, move in moves.items() if move >= _SLIGHT * max(moves.values())]
 
     def space(self, people: pd.DataFrame) -> Space:
         """Where the people lie, for the purpose of finding who is alike."""

@@ -201,3 +201,12 @@ def test_sets_without_their_columns_have_no_markdowns(tmp_path):
     with pytest.raises(ValueError, match="saved problem"):
         found.markdowns()
     assert "differ by" in found.findings()[0]
+
+
+def test_a_feature_that_the_metric_ignores_explains_nothing():
+    people = applicants().assign(height=lambda p: p["debt"] - 3 * (p["sex"] == "f"))
+    rule = mf.Counterparts(["sex"], ["income", "height"], np.diag([1.0, 0]))
+    found = markdown_audit(people, 0.5 + people["income"] / 10 + people["height"] / 50, rule)
+    assert found.balance().index.unique("column").tolist() == ["income"]
+    assert not misses(found.markdowns(), [0.06, -0.06])
+    assert found.verdict == "fail"
