@@ -135,7 +135,7 @@ class Counterparts:
         alike = as_names(self.similar_on)
         if self.metric is not None:
             weighed = self._weighed(people.iloc[order[:_WEIGHING_SAMPLE]][list(alike)])
-            alike = tuple(name for name in weighed if name not in self.columns)
+            alike = tuple(c for c in weighed if c not in self.columns and Coding.suits(people[c]))
         matched = [c for c in as_names(self.matched_on) if Coding.suits(people[c])]
         return sorted({*alike, *matched}, key=str)
 
