@@ -1,4 +1,4 @@
-"""Which sentences an audit's failing sets, and the limits of its comparisons, call for."""
+"""Which sentences an audit's markdowns, failing sets and weak comparisons call for."""
 
 from __future__ import annotations
 
@@ -12,8 +12,33 @@ from mmfair.auditing.evidence import MOSTLY, Fair
 from mmfair.auditing.markdowns import MarkdownCheck
 from mmfair.auditing.verdicts import worst_first
 from mmfair.comparisons.counterparts import set_name
+from mmfair.core.checks import listing
 from mmfair.markdowns import counterpart_parts
+from mmfair.markdowns.intervals import FEWEST
 from mmfair.model import Multifair
+
+
+def markdown_findings(check: MarkdownCheck) -> list[str]:
+    """A sentence for each claim."""
+    sentences = []
+    for group, measure, markdown, half, *_ in check.claims:
+        rest = compared_with(check, group)
+        if measure == "score":
+            sentences.append(
+                words.scored(group, markdown, half, rest, high_is_bad=check.high_is_bad)
+            )
+        else:
+            sentences.append(
+                f"People with {group} are approved {words.estimated(100 * markdown, 100 * half)} "
+                f"percentage points {'less' if markdown > 0 else 'more'} often than "
+                f"similar {rest}."
+            )
+    return sentences
+
+
+def compared_with(check: MarkdownCheck, group: str) -> str:
+    """Whom the group is compared with, in words."""
+    return words.others(next(s for s in check.measured.family.named_sides if s.first == group))
 
 
 def gap_findings(
@@ -48,10 +73,54 @@ def caveats(
     """``compared`` has each group's numbers of members who were compared, and of all members."""
     mostly_not = {name: (n, size) for name, (n, size) in compared.items() if n < MOSTLY * size}
     sentences = [words.mostly_uncompared(mostly_not)] if mostly_not else []
-    sentences += [sentence for check in checks for sentence in check.caveats()]
+    sentences += [sentence for check in checks for sentence in _without_intervals(check)]
     if gap_verdict == "undecided" and any(map(_chosen_by_its_own_fit, constraints)):
         sentences.append(words.METRIC_CHOSE)
     return sentences
+
+
+def _without_intervals(check: MarkdownCheck) -> list[str]:
+    """Which groups have pairs but no useful interval, and why."""
+    table, matching = check.measured.overlap.query("counterparts > 0"), check.measured.matching
+    circular = list(filter(matching.explains_itself, table.index))
+    table = table.drop(circular)
+    members = (table["compared"] * table["people"]).round()
+    outside = len(check.measured.scores) - table["people"]
+    apart = ~table["overlaps"] & (np.minimum(members, outside) >= FEWEST)
+    few = ~apart & (np.minimum(members, table["counterparts"]) < FEWEST)
+    sentences = [_hardly_overlap(check, table.index[apart])] if apart.any() else []
+    if circular:
+        sentences.append(
+            f"No markdown can be shown or ruled out for {listing(circular)}: a column that "
+            "makes these groups is also one that may explain a score. To audit them, take it "
+            "out of --similar-on."
+        )
+    if few.any():
+        sentences.append(
+            f"No markdown can be shown or ruled out for {listing(table.index[few])}: an "
+            f"interval needs {FEWEST} members and {FEWEST} counterparts."
+        )
+    return sentences + [
+        f'"{fine}" all but determines "{coarse}", so their markdowns cannot be told apart. '
+        "Audit one of these group columns at a time."
+        for fine, coarse in matching.nested()[:1]
+    ]
+
+
+def _hardly_overlap(check: MarkdownCheck, groups: pd.Index) -> str:
+    row, after = check.measured.overlap.loc[groups[0]], check.measured.balance["after"]
+    said = (
+        f"People with {groups[0]} and the others hardly overlap, so no markdown can be shown "
+        f"or ruled out. Half of their pairs rest on {row['in_half']:,} of the "
+        f"{len(check.measured.scores) - row['people']:,} others."
+    )
+    if row["imbalance"] > 0:
+        size = f"by {words.amount(row['imbalance'])} standard deviations"
+        said += (
+            f" After matching they differ {'wholly' if np.isinf(row['imbalance']) else size} "
+            f'in "{after.loc[groups[0]].idxmax()}".'
+        )
+    return f"{said} The same goes for {listing(groups[1:])}." if len(groups) > 1 else said
 
 
 def _chosen_by_its_own_fit(fair: Fair) -> bool:

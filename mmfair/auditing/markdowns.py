@@ -1,4 +1,4 @@
-"""From the groups' markdowns to verdicts, and to what may be said of them."""
+"""From the groups' markdowns to verdicts, and to the claims that their intervals support."""
 
 from __future__ import annotations
 
@@ -12,11 +12,9 @@ import pandas as pd
 
 from mmfair.auditing.evidence import MOSTLY, Fair
 from mmfair.auditing.impact import approvals
-from mmfair.auditing.words import amount, estimated, others, scored
 from mmfair.comparisons import Comparisons
-from mmfair.core.checks import Mask, Vector, listing
+from mmfair.core.checks import Mask, Vector
 from mmfair.markdowns import Measurement, counterpart_parts
-from mmfair.markdowns.intervals import FEWEST
 from mmfair.model import MarkdownLimit, Multifair
 
 _NEGLIGIBLE = 0.01  # of the scores' standard deviation: too small for a sentence, even if proven
@@ -147,67 +145,6 @@ class MarkdownCheck:
         if other.harmed != claim.harmed:
             return other.harmed
         return theirs < ours and bool(family.groups[other.group][family.groups[claim.group]].all())
-
-    def findings(self) -> list[str]:
-        """A sentence for each claim."""
-        sentences = []
-        for group, measure, markdown, half, *_ in self.claims:
-            rest = self.outside(group)
-            if measure == "score":
-                sentences.append(scored(group, markdown, half, rest, high_is_bad=self.high_is_bad))
-            else:
-                sentences.append(
-                    f"People with {group} are approved {estimated(100 * markdown, 100 * half)} "
-                    f"percentage points {'less' if markdown > 0 else 'more'} often than "
-                    f"similar {rest}."
-                )
-        return sentences
-
-    def outside(self, group: str) -> str:
-        """Whom the group is compared with, in words."""
-        return others(next(s for s in self.measured.family.named_sides if s.first == group))
-
-    def caveats(self) -> list[str]:
-        """Which groups have pairs but no useful interval, and why."""
-        table, matching = self.measured.overlap.query("counterparts > 0"), self.measured.matching
-        circular = list(filter(matching.explains_itself, table.index))
-        table = table.drop(circular)
-        members = (table["compared"] * table["people"]).round()
-        outside = len(self.measured.scores) - table["people"]
-        apart = ~table["overlaps"] & (np.minimum(members, outside) >= FEWEST)
-        few = ~apart & (np.minimum(members, table["counterparts"]) < FEWEST)
-        sentences = [self._hardly_overlap(table.index[apart])] if apart.any() else []
-        if circular:
-            sentences.append(
-                f"No markdown can be shown or ruled out for {listing(circular)}: a column that "
-                "makes these groups is also one that may explain a score. To audit them, take it "
-                "out of --similar-on."
-            )
-        if few.any():
-            sentences.append(
-                f"No markdown can be shown or ruled out for {listing(table.index[few])}: an "
-                f"interval needs {FEWEST} members and {FEWEST} counterparts."
-            )
-        return sentences + [
-            f'"{fine}" all but determines "{coarse}", so their markdowns cannot be told apart. '
-            "Audit one of these group columns at a time."
-            for fine, coarse in matching.nested()[:1]
-        ]
-
-    def _hardly_overlap(self, groups: pd.Index) -> str:
-        row, after = self.measured.overlap.loc[groups[0]], self.measured.balance["after"]
-        said = (
-            f"People with {groups[0]} and the others hardly overlap, so no markdown can be shown "
-            f"or ruled out. Half of their pairs rest on {row['in_half']:,} of the "
-            f"{len(self.measured.scores) - row['people']:,} others."
-        )
-        if row["imbalance"] > 0:
-            size = f"by {amount(row['imbalance'])} standard deviations"
-            said += (
-                f" After matching they differ {'wholly' if np.isinf(row['imbalance']) else size} "
-                f'in "{after.loc[groups[0]].idxmax()}".'
-            )
-        return f"{said} The same goes for {listing(groups[1:])}." if len(groups) > 1 else said
 
 
 def markdown_checks(

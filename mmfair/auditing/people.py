@@ -28,16 +28,27 @@ def worst_sets(
     constraints: Sequence[Fair], verdicts: np.ndarray, checks: Sequence[MarkdownCheck]
 ) -> list[Listed]:
     """The sets of groups that are shown to be harmed, or else those that fail, or else all."""
-    every = {own.name: own for own in listed_sets(constraints, verdicts != "empty")}
-    harmed = []
-    for check in checks:
-        harmed += [set_name(claim.group) for claim in check.claims if claim.harmed]
-        for group, pairs in check.measured.pairs.items():
-            own = every.get(name := set_name(group), Listed(name, pairs, None))
-            fitted = len(check.measured.scores) >= FEWEST_PEOPLE
-            every[name] = own._replace(expected=check.measured.expected(group) if fitted else None)
-    failing = [own.name for own in listed_sets(constraints, verdicts == "fail")]
-    return [every[name] for name in dict.fromkeys(harmed or failing or every)]
+    measured = {own.name: own for check in checks for own in _counterpart_sets(check)}
+    harmed = {set_name(c.group) for check in checks for c in check.claims if c.harmed}
+
+    def among(rows: Mask) -> list[Listed]:
+        return [
+            own._replace(expected=measured[own.name].expected) if own.name in measured else own
+            for own in listed_sets(constraints, rows)
+        ]
+
+    every = among(verdicts != "empty")
+    named = {own.name for own in every}
+    every += [own for name, own in measured.items() if name not in named]
+    return [own for own in every if own.name in harmed] or among(verdicts == "fail") or every
+
+
+def _counterpart_sets(check: MarkdownCheck) -> Iterator[Listed]:
+    fitted = len(check.measured.scores) >= FEWEST_PEOPLE
+    for group, pairs in check.measured.pairs.items():
+        yield Listed(
+            set_name(group), pairs, None, check.measured.expected(group) if fitted else None
+        )
 
 
 def worst_people(

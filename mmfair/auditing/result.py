@@ -13,7 +13,7 @@ import pandas as pd
 from mmfair.auditing import evidence, people, raters, words
 from mmfair.auditing.blind_spots import blind_spots
 from mmfair.auditing.evidence import Fair
-from mmfair.auditing.findings import caveats, gap_findings
+from mmfair.auditing.findings import caveats, gap_findings, markdown_findings
 from mmfair.auditing.markdowns import MarkdownCheck, markdown_checks
 from mmfair.auditing.verdicts import count_verdicts, thresholds, worst_first, worst_verdict
 from mmfair.comparisons import Comparisons
@@ -301,7 +301,7 @@ class Audit:
 
     @property
     def markdown_findings(self) -> list[str]:
-        return [sentence for check in self.checks for sentence in check.findings()]
+        return [sentence for check in self.checks for sentence in markdown_findings(check)]
 
     def gap_findings(self, count: int = 3) -> list[str]:
         return gap_findings(self.table, self.constraints, self.checks, count)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mmfair.auditing import Audit
+from mmfair.auditing.findings import compared_with
 from mmfair.auditing.markdowns import MarkdownCheck
 from mmfair.auditing.words import scored
 from mmfair.core.checks import Mask, Vector, check_columns
@@ -239,7 +240,7 @@ def search_markdowns(
         if search.excess(size) > half and not repeats:
             groups[name], rest = (
                 inside & result.groups[search.group],
-                search.check.outside(search.group),
+                compared_with(search.check, search.group),
             )
             rows.append((search.group, size, size - half, size + half, int(groups[name].sum())))
             sentences.append(scored(name, size, half, rest, high_is_bad=result.high_is_bad))

@@ -162,3 +162,8 @@ def test_a_sentence_never_turns_a_counterpart_set_round():
     )
     said = mf.audit([0.8, 0.8, 0.8, 0.5, 0.5, 0.7, 0.7, 0.7] * 100, [fair]).findings()
     assert [" above " in sentence for sentence in said] == [True, True]
+
+
+def test_the_worst_treated_come_from_every_constraint():
+    fair = [mf.MetricFair([(0, 1)], [0.1]), mf.MetricFair([(2, 3)], [0.1])]
+    assert mf.audit([0.1, 0.9, 0.3, 0.6], fair).worst_people().index.tolist() == [0, 2]
