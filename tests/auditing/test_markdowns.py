@@ -1,5 +1,7 @@
 """Verdicts on markdowns, and the sentences that may be said."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,7 +69,9 @@ def test_a_rough_model_fails_on_gaps_and_nobody_is_accused():
 def test_a_markdown_is_said_though_the_gaps_pass():
     found = mf.audit(BLIND - 0.03 * WOMEN, [gaps(0.2)])
     assert found.passed
-    assert found.findings()[0].startswith("People with sex=f are scored 0.03 below")
+    lower, upper = found.markdowns().loc["sex=f", ["lower", "upper"]]
+    said = re.match(r"People with sex=f are scored (\S+) below", found.findings()[0])
+    assert 0.027 < lower < min(0.03, float(said[1])) <= max(0.03, float(said[1])) < upper < 0.033
     assert 'class="verdict pass"' not in mf.report.render_report(found)
 
 
