@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from mmfair.core.checks import Vector, listing
+from mmfair.core.checks import Vector, as_floats, listing
 from mmfair.core.frames import as_days, holds_numbers
 from mmfair.core.names import CODE
 
@@ -65,7 +65,7 @@ def outlier(column: pd.Series) -> str | None:
     """A message if a few extreme values leave the rest of a column nearly equal, once scaled."""
     if not holds_numbers(as_days(column)):
         return None
-    numbers = _numbers(column)
+    numbers = as_floats(column, str(column.name))
     low, high = _fences(numbers)
     usual = (low <= numbers) & (numbers <= high)
     extreme = np.isfinite(numbers) & ~usual
@@ -90,7 +90,7 @@ def without_outliers(column: pd.Series) -> pd.Series:
     """A column of numbers or times, clipped to its fences. Any other is unchanged."""
     if not holds_numbers(as_days(column)):
         return column
-    numbers = _numbers(column)
+    numbers = as_floats(column, str(column.name))
     return pd.Series(numbers.clip(*_fences(numbers)), column.index)
 
 
@@ -104,10 +104,6 @@ def _fences(numbers: Vector) -> tuple[float, float]:
     if low == high:
         return -np.inf, np.inf
     return low - _FENCE * (high - low), high + _FENCE * (high - low)
-
-
-def _numbers(column: pd.Series) -> Vector:
-    return pd.to_numeric(as_days(column)).to_numpy(dtype=float, na_value=np.nan)
 
 
 def _shown(value: object) -> str:

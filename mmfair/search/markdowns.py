@@ -210,6 +210,7 @@ def search_markdowns(
         In the order of the scores.
     columns : list of str, optional
         Those that may name a part. By default all, so leave out ids and the scores themselves.
+        Also leave out a past decision that may have been biased, which can cause false findings.
 
     Examples
     --------
@@ -231,18 +232,15 @@ def search_markdowns(
     groups: dict[str, Mask] = {}
     rows, sentences = [], []
     for name, inside, _, search in sorted(parts, key=lambda part: -part.strength):
-        found, members = search.measure(inside & ~search.learning), inside & (search.w > 0)
-        size, half = (
-            found.markdown,
-            found.half_width((1 - search.check.confidence) / 2 / len(parts)),
-        )
-        repeats = any(_mostly_the_same(members, stronger) for stronger in groups.values())
-        if search.excess(size) > half and not repeats:
-            groups[name], rest = (
-                inside & result.groups[search.group],
-                compared_with(search.check, search.group),
-            )
+        if any(_mostly_the_same(inside & (search.w > 0), stronger) for stronger in groups.values()):
+            continue
+        found = search.measure(inside & ~search.learning)
+        alpha = (1 - search.check.confidence) / 2 / len(parts)
+        size, half = found.markdown, found.half_width(alpha)
+        if search.excess(size) > half:
+            groups[name] = inside & result.groups[search.group]
             rows.append((search.group, size, size - half, size + half, int(groups[name].sum())))
+            rest = compared_with(search.check, search.group)
             sentences.append(scored(name, size, half, rest, high_is_bad=result.high_is_bad))
     table = pd.DataFrame(rows, pd.Index(list(groups), name="part"), _COLUMNS)
     return HiddenMarkdowns(groups, table, sentences)
