@@ -31,6 +31,7 @@ from .metric import lipschitz_interval as lipschitz_interval
 from .metric import to_infairness as to_infairness
 from .metric import transfer_bound as transfer_bound
 from .model import Constraint as Constraint
+from .model import Curves as Curves
 from .model import Huber as Huber
 from .model import KeepMeans as KeepMeans
 from .model import Linear as Linear

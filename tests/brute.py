@@ -140,6 +140,30 @@ class Spread(mf.Constraint):
         return slope
 
 
+def curve_rows(f, y, curves):
+    """``f = y + Σ φ_g(y)``, in order within each combination of groups. Only the knots are ours."""
+    unmoved = mf.solve(mf.Problem(y, [mf.MoveLimit(0, 0)], hypothesis=curves)).curves
+    knots = {name: own["score"].to_numpy() for name, own in unmoved.groupby("group")}
+    moves = {name: cp.Variable(len(own)) for name, own in knots.items()}
+
+    def moved(scores, person):
+        total = cp.Constant(np.zeros(len(scores)))
+        for name, own in knots.items():
+            if curves.groups[name][person]:
+                units = np.array([np.interp(scores, own, unit) for unit in np.eye(len(own))])
+                total += units.T @ moves[name]
+        return total
+
+    rows, everywhere = [], np.unique(np.r_[-1, unmoved["score"], 2])
+    kinds = np.column_stack(list(curves.groups.values()))
+    for kind in np.unique(kinds, axis=0):
+        who = np.flatnonzero((kinds == kind).all(axis=1))
+        along = moved(everywhere, who[0])
+        rows += [f[who] == y[who] + moved(y[who], who[0])]
+        rows += [cp.diff(everywhere + along) >= 0, cp.abs(along) <= 1]
+    return rows
+
+
 @dataclass
 class Mixture:
     """A random choice among all the terms, beside the same program written from the definitions."""
@@ -154,9 +178,11 @@ class Mixture:
     def model(self):
         problem, f = self.problem, cp.Variable(len(self.problem.targets))
         rows = [excess(f) <= self.slack for excess in self.excesses]
-        if problem.hypothesis is None or problem.loss == "log":
+        if not isinstance(problem.hypothesis, mf.Linear) or problem.loss == "log":
             rows += [f >= 0, f <= 1]
-        if problem.hypothesis is not None:
+        if isinstance(problem.hypothesis, mf.Curves):
+            rows += curve_rows(f, problem.targets, problem.hypothesis)
+        elif problem.hypothesis is not None:
             X = problem.hypothesis.X
             rows += [f == X @ cp.Variable(X.shape[1], bounds=[-1, 1]) + cp.Variable()]
         weights = np.ones(f.size) if problem.weights is None else problem.weights
@@ -203,7 +229,7 @@ class Mixture:
         return found.status
 
 
-def random_mixture(seed):
+def random_mixture(seed, curves=False):
     rng = np.random.default_rng([seed, 1])
     n, kind = int(rng.integers(4, 14)), rng.choice([*LOSSES, "log", "huber", "own"])
     case = random_case(seed, "hinge" if kind == "hinge" else "squared", n, rng.random() < 0.1)
@@ -278,6 +304,10 @@ def random_mixture(seed):
     ]
     X = y[:, None] + rng.normal(0, 0.1, size=(n, 3))
     hypothesis = mf.Linear(X, 1.0) if rng.random() < 0.2 else None
+    if curves:
+        first, second = rng.random((2, n)) < 0.5
+        groups = {"a": first, "b": ~first, "c": second, "d": ~second}
+        hypothesis = mf.Curves(groups, knots=rng.integers(2, 5), people_per_knot=rng.integers(1, 3))
     problem = mf.Problem(
         y, [term for term, _ in chosen], loss, hypothesis=hypothesis, weights=weights
     )

@@ -14,7 +14,7 @@ from mmfair.auditing.evidence import MOSTLY, Fair
 from mmfair.auditing.impact import approvals
 from mmfair.comparisons import Comparisons
 from mmfair.core.checks import Mask, Vector
-from mmfair.markdowns import Measurement, counterpart_parts
+from mmfair.markdowns import Measurement, measure
 from mmfair.model import MarkdownLimit, Multifair
 
 _NEGLIGIBLE = 0.01  # of the scores' standard deviation: too small for a sentence, even if proven
@@ -121,19 +121,17 @@ class MarkdownCheck:
     @cached_property
     def _proven(self) -> list[Claim]:
         table, found = self.measured.table, []
-        for measure, columns in _COLUMNS.items():
+        for kind, columns in _COLUMNS.items():
             if columns[0] not in table:
                 continue
-            unit = 1.0 if measure == "score" else self.width  # approvals are a share of the width
-            higher_is_harm = self.high_is_bad and measure == "score"
+            unit = 1.0 if kind == "score" else self.width  # approvals are a share of the width
+            higher_is_harm = self.high_is_bad and kind == "score"
             for group, markdown, lower, upper in table[columns].itertuples():
                 least, most = max(lower, -upper), max(upper, -lower)
                 if least > 0 and most > self.negligible / unit:
                     harmed = (markdown < 0) == higher_is_harm
                     fails = self.limit is not None and least > self.limit / unit
-                    found.append(
-                        Claim(group, measure, markdown, (upper - lower) / 2, harmed, fails)
-                    )
+                    found.append(Claim(group, kind, markdown, (upper - lower) / 2, harmed, fails))
         return found
 
     def _accounts_for(self, other: Claim, claim: Claim) -> bool:
@@ -161,11 +159,8 @@ def markdown_checks(
     def checks(
         sets: Comparisons, limit: float | None, cut: float | None, confidence: float
     ) -> Iterator[MarkdownCheck]:
-        parts = counterpart_parts(sets)
-        judged = sum(np.count_nonzero(part.sizes) for part in parts)
         approved = None if cut is None else approvals(scores, cut, high_is_bad=high_is_bad)
-        for part in parts:
-            measured = Measurement(part, scores, approved, (1 - confidence) / max(judged, 1))
+        for measured in measure(sets, scores, approved, confidence):
             yield MarkdownCheck(measured, limit, confidence, width, high_is_bad)
 
     found: list[MarkdownCheck] = []

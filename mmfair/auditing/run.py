@@ -22,7 +22,7 @@ from mmfair.model.fairness import no_sets
 
 def audit(
     scores: ArrayLike,
-    constraints: Iterable[Constraint | MarkdownLimit],
+    constraints: Iterable[Constraint],
     *,
     bounds: ArrayLike | None = None,
     threshold: float | None = None,
@@ -92,16 +92,14 @@ def audit(
 
 
 def _audited(
-    constraints: Iterable[Constraint | MarkdownLimit], f: Vector
+    constraints: Iterable[Constraint], f: Vector
 ) -> tuple[tuple[Fair, ...], tuple[MarkdownLimit, ...]]:
     """The constraints on gaps, and the limits on markdowns."""
-    given = list(constraints) if isinstance(constraints, Iterable) else [constraints]
+    given = as_constraints(constraints)
     limits = tuple(c for c in given if isinstance(c, MarkdownLimit))
     for limit in limits:
         limit.sets.check_size(len(f))
-    rest = [c for c in given if not isinstance(c, MarkdownLimit)]
-    checked = as_constraints(rest) if rest or not limits else ()
-    fair = tuple(c.for_targets(f) for c in checked if isinstance(c, Fair))
+    fair = tuple(c.for_targets(f) for c in given if isinstance(c, Fair))
     if not fair and not limits:
         raise ValueError(
             "constraints holds no Multifair, StrongMultifair, MetricFair or MarkdownLimit to audit."

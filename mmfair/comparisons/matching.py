@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import permutations
+from typing import Any
 
 import pandas as pd
 
@@ -29,6 +30,8 @@ class Matching:
     order: Indices
     """The people by a hash of their id. Work done in this order does not depend on row order."""
     by_metric: bool
+    first_fit: list[Any] = field(default_factory=list, repr=False)
+    """A place for the first scores that are regressed on these columns, and their regression."""
 
     def nested(self) -> list[tuple[str, str]]:
         """The pairs of group columns in which the first all but fixes the second, as town does

@@ -24,6 +24,15 @@ def counterpart_parts(sets: Comparisons) -> list[ListedPairs]:
     return [part for part in parts if isinstance(part, ListedPairs) and part.matching]
 
 
+def measure(
+    sets: Comparisons, scores: Vector, approved: Mask | None, confidence: float
+) -> list[Measurement]:
+    """One for each rule of counterparts. The groups that have pairs share the error rate."""
+    parts = counterpart_parts(sets)
+    alpha = (1 - confidence) / max(sum(np.count_nonzero(part.sizes) for part in parts), 1)
+    return [Measurement(part, scores, approved, alpha) for part in parts]
+
+
 @dataclass(frozen=True, eq=False)
 class Measurement:
     """Each table has a row for each group, and is worked out when it is first needed."""
@@ -49,7 +58,12 @@ class Measurement:
 
     @cached_property
     def regression(self) -> Regression:
-        return regress(self.scores, self.matching)
+        """That of the scores which were measured first is kept: a repair needs it again."""
+        first = self.matching.first_fit
+        if not first:
+            first += [self.scores, regress(self.scores, self.matching)]
+        same = np.array_equal(first[0], self.scores)
+        return first[1] if same else regress(self.scores, self.matching)
 
     def expected(self, group: str) -> Vector:
         """Everyone's expected score, whether or not they are in this group."""

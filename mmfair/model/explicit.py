@@ -143,7 +143,7 @@ class CvxpyModel:
     D, W : SciPy sparse arrays, shapes (m, n) and (fairness rows, m)
         ``W @ abs(D @ f)`` is each set's mean gap. `StrongMultifair` takes δ from each gap first.
     coef, intercept : cvxpy.Variable or None
-        For a `Linear` hypothesis.
+        For a `Linear` hypothesis. For `Curves`, ``coef`` holds the moves at the knots.
     """
 
     problem: cp.Problem

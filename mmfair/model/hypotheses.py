@@ -1,14 +1,15 @@
-"""What the scores may be: anything within the bounds, or a linear function of features."""
+"""What the scores may be: free, free but equal for identical people, or linear in features."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmfair.core.checks import Matrix, Vector, as_distances, as_matrix, as_number, frozen
+from mmfair.comparisons.labels import representatives
+from mmfair.core.checks import Indices, Matrix, Vector, as_distances, as_matrix, as_number, frozen
 from mmfair.core.frames import row_labels
 from mmfair.model.losses import Bounds
 from mmfair_solvers import cp
@@ -28,6 +29,33 @@ class Variables(NamedTuple):
 def free_variables(n: int, bounds: Bounds) -> Variables:
     scores = cp.Variable(n, name="scores")
     return Variables(scores, {"low": bounds[0] <= scores, "high": scores <= bounds[1]})
+
+
+@dataclass(frozen=True, eq=False)
+class Tied:
+    """Free scores, except that people with the same label get the same score.
+
+    Such people must have the same target, weight and limits on moves, and the same place in any
+    group products. The loss must be jointly convex, and no constraint may be a user's own. A
+    `Study` ties identical people in this way.
+    """
+
+    labels: Indices = field(repr=False)
+    """From 0, with none left out."""
+
+    @property
+    def leaders(self) -> Indices:
+        """For each person, the one who stands for everyone of their label."""
+        return representatives(self.labels)[self.labels]
+
+    def for_targets(self, y: Vector) -> Self:
+        if len(self.labels) != len(y) or (y != y[self.leaders]).any():
+            raise ValueError("People who are tied must have the same target.")
+        return self
+
+    def variables(self, bounds: Bounds) -> Variables:
+        scores, rows, *_ = free_variables(len(self.labels), bounds)
+        return Variables(scores, rows | {"ties": scores == scores[self.leaders]})
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -59,6 +87,11 @@ class Linear:
         elif max_coef is not None:
             max_coef = as_distances(max_coef, "max_coef", features.shape[1])
         vars(self).update(X=features, max_coef=max_coef, row_labels=row_labels(X))
+
+    def for_targets(self, y: Vector) -> Self:
+        if len(self.X) != len(y):
+            raise ValueError(f"X has {len(self.X):,} rows, but there are {len(y):,} targets.")
+        return self
 
     def spreads(self, weights: Vector | None = None) -> Vector:
         """Each feature's standard deviation, and 1 for a constant one."""

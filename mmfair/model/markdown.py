@@ -2,24 +2,47 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from mmfair.comparisons.sets import Comparisons, check_sets
-from mmfair.core.checks import as_number
-from mmfair.markdowns import counterpart_parts
+from mmfair.core.checks import Indices, Vector, as_number
+from mmfair.markdowns import Measurement, counterpart_parts, measure
+from mmfair.markdowns.intervals import estimate, pair_weights
+from mmfair.model.side import FromTargets, LinearConstraint
+
+_MOST_BANDS = 4
+_PEOPLE_PER_BAND = 100  # as a curve has for each knot, so that it can meet every band's row
+
+
+class _Row(NamedTuple):
+    """``|markdown - a @ (f - y)| <= most``."""
+
+    name: str
+    markdown: float
+    a: Vector
+    most: float
 
 
 @dataclass(frozen=True, eq=False)
-class MarkdownLimit:
-    """``|markdown of g| <= limit`` for each group ``g``, for `audit`. It needs no panel.
+class MarkdownLimit(FromTargets):
+    """``|markdown of g| <= limit`` for each group ``g``, to audit or repair. It needs no panel.
 
     A group's markdown is how much lower it is scored than its counterparts, beyond what the
     ``similar_on`` columns explain: see `Audit.markdowns`. The group fails if its interval is wholly
     beyond the limit, on either side. It passes if the interval is wholly within the limit, and at
     least half of its members were compared. Otherwise it is undecided.
+
+    In a `Problem`, the regression is fixed on the targets, which makes each markdown linear in the
+    scores. A group whose markdown fails is held to the limit, and so, more loosely, is each quarter
+    of its pairs by expected score. Any other group is only kept from failing, so targets that no
+    group fails are left as they are. Approvals are not linear in the scores, and are not held. Use
+    it with `Curves`: free scores would move heavily used counterparts most.
 
     Parameters
     ----------
@@ -41,6 +64,12 @@ class MarkdownLimit:
     >>> print(mf.audit(scores, [mf.MarkdownLimit(sets, 0.005)]))
     Audit(markdowns: 2 fail)
     People with sex=f are scored 0.1 below similar people with sex=m, on average.
+    >>> terms = [mf.MarkdownLimit(sets, 0.005), mf.MoveLimit(down=0)]
+    >>> solution = mf.solve(mf.Problem(scores, terms, hypothesis=mf.Curves(sets.groups)))
+    >>> solution.curves[["group", "move"]].round(3)
+       group   move
+    0  sex=f  0.095
+    1  sex=m  0.000
     """
 
     sets: Comparisons
@@ -63,3 +92,55 @@ class MarkdownLimit:
     @property
     def row_labels(self) -> pd.Index | None:
         return self.sets.row_labels
+
+    def for_targets(self, y: Vector) -> LinearConstraint:
+        self.sets.check_size(len(y))
+        measured = measure(self.sets, y, None, self.confidence)
+        rows = [row for own in measured for group in own.pairs for row in self._rows(own, group)]
+        A = sparse.vstack([sparse.csr_array(row.a[None]) for row in rows], "csr")
+        none_left = A @ y + [row.markdown for row in rows]
+        most = np.array([row.most for row in rows])
+        return LinearConstraint(A, none_left - most, none_left + most, [row.name for row in rows])
+
+    def _rows(self, measured: Measurement, group: str) -> Iterator[_Row]:
+        """The group's own row and, if it fails, one for each band of its pairs."""
+        name, (markdown, _, upper) = f"markdown of {group}", measured.table.loc[group].iloc[:3]
+        if upper == np.inf:  # with no interval it cannot fail, so the row is empty
+            yield _Row(name, 0.0, np.zeros(len(measured.scores)), self.limit)
+            return
+        half, a = upper - markdown, _derivative(measured, group, measured.weights(group))
+        if abs(markdown) - half <= self.limit:
+            yield _Row(name, markdown, a, self._loosely(markdown, half))
+            return
+        yield _Row(name, markdown, a, self.limit)
+        # That fixes only the mean move. Holding the bands to the limit itself would chase noise.
+        bands = _bands(measured.pairs[group], measured.expected(group))
+        for k, pairs in enumerate(bands if len(bands) > 1 else []):
+            w = pair_weights(pairs, len(measured.scores))
+            columns = measured.matching.defined_by[group]
+            found = estimate(w, measured.scores, measured.regression, columns)
+            if (half := found.half_width(measured.alpha / 2)) < np.inf:
+                a, most = _derivative(measured, group, w), self._loosely(found.markdown, half)
+                yield _Row(f"{name}, band {k + 1} of {len(bands)}", found.markdown, a, most)
+
+    def _loosely(self, markdown: float, half: float) -> float:
+        """Halfway from the limit to failing, or where it is now, if that is more and no failure."""
+        halfway = self.limit + half / 2
+        return halfway if abs(markdown) - half > self.limit else max(abs(markdown), halfway)
+
+
+def _derivative(measured: Measurement, group: str, w: Vector) -> Vector:
+    """How much a rise in each score takes from the markdown ``w · (m - f)``.
+
+    That is ``w``, less what the score adds to ``m`` through the least squares. Without that part,
+    lifting women would seem to lift any race that has more women than its counterparts.
+    """
+    return measured.regression.influence(w, measured.matching.defined_by[group]).weights
+
+
+def _bands(pairs: Indices, expected: Vector) -> list[Indices]:
+    """The pairs in up to four equal parts, by the mean of their two expected scores."""
+    count = np.clip(np.count_nonzero(np.bincount(pairs[:, 0])) // _PEOPLE_PER_BAND, 1, _MOST_BANDS)
+    level = expected[pairs].mean(axis=1)
+    band = np.searchsorted(np.quantile(level, np.arange(1, count) / count), level)
+    return [pairs[band == k] for k in np.unique(band)]

@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from mmfair.core.errors import UnsupportedProblem
+from mmfair.model.curves import CurveBasis
 from mmfair.model.fairness import Fairness
+from mmfair.model.hypotheses import Linear, Tied
 from mmfair.model.losses import Kinked, Squared
 from mmfair.model.side import LinearConstraint, Moves
 
@@ -51,18 +53,33 @@ class _Model:
         self.highs.changeColsCost(len(each), first + np.arange(len(each)), each)
 
 
+def _scores(model: _Model, problem: Problem) -> int:
+    """Add the scores' columns, and the hypothesis's rows. Returns the position of the first."""
+    space, y, bounds = problem.space, problem.targets, problem.bounds
+    n, eye, inf = len(y), sparse.eye_array(len(y), format="csr"), np.inf
+    f = model.columns("f", n, *((-inf, inf) if problem.fits_a_model else bounds))
+    if isinstance(space, Linear):
+        box = space.box(bounds)
+        coef = model.columns("coef", space.X.shape[1], -box, box)
+        intercept = model.columns("intercept", 1, -inf, inf)
+        model.rows({f: -eye, coef: space.X, intercept: np.ones((n, 1))}, 0, 0)
+    elif isinstance(space, CurveBasis):
+        theta = model.columns("move", space.E.shape[1], -inf, inf)
+        model.rows({f: eye, theta: -space.Z}, y, y)
+        for G, h in space.rows(bounds).values():
+            model.rows({theta: G}, -inf, h)
+    elif isinstance(space, Tied):
+        model.rows({f: eye - eye[space.leaders]}, 0, 0)
+    return f
+
+
 def write_mps(problem: Problem, path: str | PathLike[str]) -> None:
     if Path(path).suffix != ".mps":
         raise ValueError(f"{path} must end in .mps.")
     problem.check_listing()
     model, y, loss, shares = _Model(), problem.targets, problem.loss_function, problem.shares
     n, eye, inf = len(y), sparse.eye_array(len(y)), np.inf
-    f = model.columns("f", n, *((-inf, inf) if problem.hypothesis else problem.bounds))
-    if linear := problem.hypothesis:
-        box = linear.box(problem.bounds)
-        coef = model.columns("coef", linear.X.shape[1], -box, box)
-        intercept = model.columns("intercept", 1, -inf, inf)
-        model.rows({f: -eye, coef: linear.X, intercept: np.ones((n, 1))}, 0, 0)
+    f = _scores(model, problem)
 
     for k, term in enumerate(problem.terms):
         if isinstance(term, Fairness):

@@ -11,6 +11,10 @@ from scipy.optimize import lsq_linear
 
 from mmfair.comparisons.family import Tangent
 from mmfair.core.checks import Matrix, Vector, as_distances, as_vector
+from mmfair.model.curves import CurveBasis
+from mmfair.model.hypotheses import Linear, Tied
+from mmfair_solvers import cp
+from mmfair_solvers.conic import solve_conic
 
 if TYPE_CHECKING:
     from mmfair.model.problem import Problem
@@ -41,9 +45,13 @@ class Oracle:
         return self._tangent(f).slope(as_distances(weights, "weights", len(self.problem.limits)))
 
     def project(self, f: ArrayLike) -> Vector:
-        """The nearest scores within the bounds and any limits on moves, or of a `Linear` model."""
+        """The nearest scores within the bounds and limits on moves, or of `Linear` or `Curves`."""
         problem, scores = self.problem, self._scores(f)
-        if problem.hypothesis is None:
+        if isinstance(space := problem.space, CurveBasis):
+            return self._onto_curves(space, scores)
+        if isinstance(space, Tied):
+            scores = (np.bincount(space.labels, scores) / np.bincount(space.labels))[space.labels]
+        if not isinstance(space, Linear):
             return problem.clip(scores)
         Q, R, box = self._features
         if not len(box):
@@ -51,10 +59,16 @@ class Oracle:
         coef = lsq_linear(R, Q.T @ (scores - scores.mean()), (-box, box), "bvls", tol=1e-14).x
         return scores.mean() + Q @ (R @ coef)
 
+    def _onto_curves(self, basis: CurveBasis, scores: Vector) -> Vector:
+        f, rows, *_ = basis.variables(self.problem.bounds)
+        nearest = cp.Problem(cp.Minimize(cp.sum_squares(f - scores)), list(rows.values()))
+        solve_conic(nearest, "CLARABEL", accuracy=1e-10)
+        return np.array(f.value)
+
     @cached_property
     def _features(self) -> tuple[Matrix, Matrix, Vector]:
         """The centred and scaled features as Q R, and the limits on their coefficients."""
-        assert self.problem.hypothesis is not None
+        assert isinstance(self.problem.hypothesis, Linear)
         X = self.problem.hypothesis.X
         box = self.problem.hypothesis.box(self.problem.bounds) * X.std(axis=0)
         X = X[:, box > 0]

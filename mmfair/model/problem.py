@@ -25,13 +25,16 @@ from mmfair.core.checks import (
 from mmfair.core.errors import UnsupportedProblem
 from mmfair.core.frames import check_order, row_labels
 from mmfair.model.constraints import Constraint, Term, as_constraints, as_term, by_constraint
+from mmfair.model.curves import CurveBasis, Curves
 from mmfair.model.explicit import CvxpyModel, form_of
 from mmfair.model.fairness import Fairness
-from mmfair.model.hypotheses import Linear, free_variables
+from mmfair.model.hypotheses import Linear, Tied, free_variables
 from mmfair.model.losses import LOSSES, Bounds, Loss
 from mmfair.model.oracle import Oracle
 from mmfair.model.side import Moves
 from mmfair_solvers import cp
+
+Hypothesis = Linear | Curves | CurveBasis | Tied
 
 MAX_PAIRS = 125_000
 """The most pairs in a cvxpy model: all those of 500 people."""
@@ -49,7 +52,7 @@ class Evaluation:
     ----------
     loss : float
     violation : float
-        The most by which any limit, or for free scores a bound, is exceeded. 0 if none is.
+        The most by which any limit, or except for `Linear` a bound, is exceeded, or else 0.
     excess : ndarray
         Each row's value less its limit, in the constraints' order.
     """
@@ -68,14 +71,14 @@ class Problem:
     targets : shape (n,)
         The scores to stay close to, or the labels to fit. They lie within ``bounds``.
     constraints : list of Constraint
-        Any of `Multifair`, `StrongMultifair`, `MetricFair`, `MoveLimit`, `KeepMeans`,
-        `LinearConstraint` and your own.
+        Any of `Multifair`, `StrongMultifair`, `MetricFair`, `MarkdownLimit`, `MoveLimit`,
+        `KeepMeans`, `LinearConstraint` and your own.
     loss : {"squared", "absolute", "hinge", "log"} or Loss
         ``½ (f - y)²``; ``|f - y|``; ``max(0, 1 - f̃ ỹ)`` with the bounds mapped onto [-1, 1], for
         targets that are all at a bound; or the Kullback-Leibler divergence from Bernoulli(y) to
         Bernoulli(f), with the bounds mapped onto [0, 1]. Or `Huber`, or your own.
     bounds : (low, high)
-    hypothesis : Linear, optional
+    hypothesis : Linear or Curves, optional
         By default the scores are free within the bounds.
     weights : shape (n,), optional
         How much each person counts in the loss, 0 or more. In the sets everyone counts alike.
@@ -91,10 +94,12 @@ class Problem:
     constraints: tuple[Constraint, ...]
     loss: str | Loss
     bounds: Bounds
-    hypothesis: Linear | None
+    hypothesis: Hypothesis | None
     weights: Vector | None = field(repr=False)
     terms: tuple[Term, ...] = field(repr=False, init=False)
     """The constraints as they apply to these targets."""
+    space: Linear | CurveBasis | Tied | None = field(repr=False, init=False)
+    """The hypothesis as it applies to them."""
 
     def __init__(
         self,
@@ -102,7 +107,7 @@ class Problem:
         constraints: Iterable[Constraint],
         loss: str | Loss = "squared",
         bounds: ArrayLike = (0, 1),
-        hypothesis: Linear | None = None,
+        hypothesis: Hypothesis | None = None,
         *,
         weights: ArrayLike | None = None,
     ) -> None:
@@ -116,15 +121,26 @@ class Problem:
         if loss == "hinge":
             problem = 'is not one of the bounds, as the hinge loss needs. Use "squared" for scores.'
             refuse_rows(~np.isin(y, limits), "targets", y, problem)
-        if hypothesis is not None and not isinstance(hypothesis, Linear):
-            raise TypeError(f"hypothesis must be Linear(X), not {type(hypothesis).__name__}.")
-        if hypothesis is not None and len(hypothesis.X) != len(y):
-            raise ValueError(f"X has {len(hypothesis.X):,} rows, but there are {len(y):,} targets.")
+        if not isinstance(hypothesis, Hypothesis | None):
+            raise TypeError(
+                f"hypothesis must be Linear(X) or Curves(groups), not {type(hypothesis).__name__}."
+            )
+        vars(self).update(space=hypothesis and hypothesis.for_targets(y))
         if weights is not None and not (weights := as_distances(weights, "weights", len(y))).any():
             raise ValueError("The weights are all zero, so nobody's loss would count.")
         vars(self).update(row_labels=row_labels(named, targets))
         vars(self).update(targets=y, constraints=given, loss=loss, bounds=limits, weights=weights)
         vars(self).update(hypothesis=hypothesis, terms=tuple(as_term(c, y) for c in given))
+
+    def with_constraints(self, constraints: Iterable[Constraint]) -> Problem:
+        """The same problem, but for its constraints."""
+        rest = self.loss, self.bounds, self.hypothesis
+        return Problem(self.targets, constraints, *rest, weights=self.weights)
+
+    @property
+    def fits_a_model(self) -> bool:
+        """Whether the scores are a linear model's, which the bounds do not hold, or a repair's."""
+        return isinstance(self.hypothesis, Linear)
 
     def evaluate(self, scores: ArrayLike) -> Evaluation:
         """Judge any scores: their loss, and how far they are from meeting the constraints."""
@@ -132,7 +148,7 @@ class Problem:
         f = as_vector(scores, "scores", len(self.targets))
         excess = self.tangent(f).values - self.limits
         violation = excess.max(initial=0)
-        if self.hypothesis is None:
+        if not self.fits_a_model:
             violation = max(violation, self.bounds[0] - f.min(), f.max() - self.bounds[1])
         return Evaluation(self.mean_loss(f), float(violation), excess)
 
@@ -176,9 +192,7 @@ class Problem:
         self.check_listing()
         n, ends = len(self.targets), by_constraint(self.terms, np.arange(len(self.limits)))
         f, rows, coef, intercept = (
-            self.hypothesis.variables(self.bounds)
-            if self.hypothesis
-            else free_variables(n, self.bounds)
+            self.space.variables(self.bounds) if self.space else free_variables(n, self.bounds)
         )
         forms = [form_of(term, f, slack[own]) for term, own in zip(self.terms, ends, strict=True)]
         for kind, form in zip(_kinds(self.constraints), forms, strict=True):

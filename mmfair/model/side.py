@@ -167,7 +167,7 @@ class Moves(Term):
         )
 
 
-class _OfMoves(Constraint):
+class FromTargets(Constraint):
     """A constraint on moves, which has no value until a problem gives it targets."""
 
     def expression(self, f: cp.Expression) -> cp.Expression:
@@ -187,7 +187,7 @@ class _OfMoves(Constraint):
 
 
 @dataclass(frozen=True, eq=False)
-class MoveLimit(_OfMoves):
+class MoveLimit(FromTargets):
     """``y - down <= f <= y + up``: nobody's score moves further than this.
 
     ``MoveLimit(down=0)`` lowers nobody, so a repair must lift those who were marked down.
@@ -245,7 +245,7 @@ class MoveLimit(_OfMoves):
 
 
 @dataclass(frozen=True, eq=False, init=False)
-class KeepMeans(_OfMoves):
+class KeepMeans(FromTargets):
     """``mean of f over a group = mean of y over it``: a repair only reshuffles within groups.
 
     The means are plain ones, whatever the weights of the loss. Keeping the mean of a group that was

@@ -12,7 +12,7 @@ import numpy as np
 from mmfair.core.checks import Vector
 from mmfair.model.explicit import CvxpyModel
 from mmfair.model.problem import Problem
-from mmfair.solving.coefficient_program import CoefficientProgram
+from mmfair.solving.basis_program import BasisProgram
 from mmfair.solving.program import ScoreProgram
 from mmfair_solvers import cp
 from mmfair_solvers.conic import ConicRun, solve_conic
@@ -70,12 +70,12 @@ def solve_exactly(
         if program.needs_interior and not tracker.proven and accuracy != finest:
             # The most room that all the limits can have at once is an anchor, or else a proof.
             margin = cp.Variable(name="margin", bounds=[None, 0.5])
-            widest = problem.explicit(-margin * program.room)
+            widest = problem.explicit(-margin * program.room[: len(problem.limits)])
             if (
                 run(cp.Minimize(-margin), widest, accuracy).status == "failed"
                 or not np.asarray(margin.value or 0) > 0
             ):
-                widest = problem.explicit(-margin * np.ones(len(program.room)))
+                widest = problem.explicit(-margin * np.ones(len(problem.limits)))
                 run(cp.Minimize(-margin), widest, accuracy)
             if (inner := _point(widest, program)) is not None and tracker.refute(
                 _cut(widest, program, inner)
@@ -111,12 +111,8 @@ def _as_modelled(program: ScoreProgram) -> Problem:
 def _point(model: CvxpyModel, program: ScoreProgram) -> Vector | None:
     if model.scores.value is None or not np.isfinite(model.scores.value).all():
         return None
-    if (
-        isinstance(program, CoefficientProgram)
-        and model.coef is not None
-        and model.intercept is not None
-    ):
-        return program.R @ np.r_[model.intercept.value, model.coef.value]
+    if isinstance(program, BasisProgram):
+        return program.coordinates(model)
     return program.nearest(np.asarray(model.scores.value))
 
 
@@ -128,4 +124,6 @@ def _cut(model: CvxpyModel, program: ScoreProgram, x: Vector) -> Cut:
             a = term.subgradient(scores, form.prices())
             inequality = a, float(a @ scores - form.prices() @ (term.value(scores) - term.limits))
         slope, offset = slope + inequality[0], offset + inequality[1]
-    return Cut(program.pull_back(slope), offset, np.concatenate([f.prices() for f in model.forms]))
+    prices = np.concatenate([form.prices() for form in model.forms])
+    offset -= float(slope @ program.scores(0 * x))  # curves move from the targets, and not from 0
+    return program.with_duals_of(model, Cut(program.pull_back(slope), offset, prices))

@@ -8,6 +8,7 @@ import pandas as pd
 from mmfair.core.checks import Vector, listing
 from mmfair.core.errors import Infeasible, SolveError
 from mmfair.model.constraints import FEASIBILITY, Own, by_constraint, row_names
+from mmfair.model.curves import CurveBasis
 from mmfair.model.problem import Evaluation, Problem
 from mmfair.solving.presolve import Presolve
 
@@ -51,11 +52,14 @@ def infeasible(problem: Problem, prices: Vector, excess: float, row_units: Vecto
         f"{listing(names[[row for row in main if kinds[row] == kind]], 6)} ({kind})"
         for kind in dict.fromkeys(kinds[row] for row in main)
     )
-    domain = "linear model" if problem.hypothesis else "scores within the bounds"
+    domain = "linear model" if problem.fits_a_model else "scores within the bounds"
+    remedy = "Loosen or drop one of them."
+    if isinstance(problem.space, CurveBasis):
+        domain, remedy = "curves of the scores", "Loosen or drop one, or repair without curves."
     return Infeasible(
         f"No {domain} can meet all these limits at once: {named or 'see the bounds'}. Whatever the "
         f"scores, one of them is exceeded by at least {excess / total:.2g}.",
         pd.Series((prices / row_units / total)[rows], names[rows], name="price"),
         excess / total,
-        remedy="Loosen or drop one of them.",
+        remedy=remedy,
     )

@@ -13,9 +13,11 @@ from mmfair.core.checks import Seed, check_choice
 from mmfair.core.errors import InputError, UnsupportedProblem
 from mmfair.core.names import SOLVERS
 from mmfair.model.constraints import Own
+from mmfair.model.curves import CurveBasis
 from mmfair.model.losses import Kinked, Squared
 from mmfair.model.problem import PAIRS_A_PERSON, Problem
 from mmfair.solving.coefficient_program import CoefficientProgram
+from mmfair.solving.curve_program import CurveProgram
 from mmfair.solving.exact import solve_exactly
 from mmfair.solving.first_order import BatchOracle, SampledOracle
 from mmfair.solving.guests import Guest, Seat, host
@@ -84,15 +86,15 @@ class Method:
                 backend = choose_backend(backend or "CLARABEL", _cone(problem))
             except BackendError as error:
                 raise UnsupportedProblem(str(error)) from None
-        if variant == "stochastic" and problem.hypothesis is None:
+        if variant == "stochastic" and not problem.fits_a_model:
             raise UnsupportedProblem(
                 'The stochastic variant needs a Linear hypothesis. Use variant="paper" or "tuned".'
             )
         if variant != "tuned" and _tau(problem) == 0:
             raise UnsupportedProblem(
                 "Algorithm 3.1 takes steps in proportion to tau, so every constraint must be of "
-                "fairness, with a tau or epsilon above 0. Nor does it take Linear with a loss that "
-                'confines the scores, as the log loss does. Use variant="tuned".'
+                "fairness, with a tau or epsilon above 0. Nor does it take Curves, or Linear with "
+                'a loss that confines the scores, as the log loss does. Use variant="tuned".'
             )
         return cls(solver, people, backend, variant, seed, options or {}, automatic=automatic)
 
@@ -107,6 +109,8 @@ class Method:
         if self.solver == "cvxpy":
             return Method("cutting-plane", self.people)
         pairs, weights = program.problem.listing_cost()
+        if isinstance(program, CurveProgram):  # its model also has rows for every person
+            pairs += len(program.problem.targets)
         if pairs > _MOST_PAIRS_AFTER_A_STALL or weights > 30 * _MOST_PAIRS_AFTER_A_STALL:
             return None
         return Method("cvxpy", self.people, "CLARABEL", automatic=True)
@@ -155,7 +159,8 @@ def _patience(program: ScoreProgram, tol: float) -> int:
     """
     pairs, weights = program.problem.listing_cost()
     sparse = weights <= PAIRS_A_PERSON * len(program.problem.targets) and tol < 5e-3
-    if is_kinked(program.loss) and (pairs <= 4_000 or sparse):
+    cheap = (pairs <= 4_000 or sparse) and not isinstance(program, CurveProgram)
+    if is_kinked(program.loss) and cheap:
         return 1
     return int((10 if is_kinked(program.loss) else 40) + weights / 3_000)
 
@@ -182,14 +187,18 @@ def _cone(problem: Problem) -> Cone:
 
 def _tau(problem: Problem) -> float:
     fair = fairness_only(shortcuts(problem.terms, problem.targets))
-    confined = problem.hypothesis is not None and np.isfinite(finite_range(problem)).any()
+    confined = isinstance(problem.space, CurveBasis) or (
+        problem.fits_a_model and np.isfinite(finite_range(problem)).any()
+    )
     return 0.0 if fair is None or confined else min(own.tau for own in fair)
 
 
 def _best_for(problem: Problem) -> str:
-    """The explicit model while it is small."""
+    """The explicit model while it is small. Curves have so few dimensions that cuts always win."""
+    if isinstance(problem.space, CurveBasis):
+        return "cutting-plane"
     pairs, _ = problem.listing_cost()
-    small = 1_000 if problem.hypothesis is None else 10_000
+    small = 10_000 if problem.fits_a_model else 1_000
     if pairs <= small and (
         len(problem.targets) <= 10_000 or fairness_only(shortcuts(problem.terms, problem.targets))
     ):

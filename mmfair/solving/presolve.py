@@ -19,8 +19,8 @@ from mmfair.comparisons.labels import refine, representatives
 from mmfair.comparisons.sweep import sort_within
 from mmfair.core.checks import Indices, Vector
 from mmfair.model.constraints import FEASIBILITY, tolerance
-from mmfair.model.hypotheses import Linear
-from mmfair.model.problem import Problem
+from mmfair.model.hypotheses import Tied
+from mmfair.model.problem import Hypothesis, Problem
 from mmfair.solving.restoring import Links
 from mmfair.solving.separable import in_units, is_kinked
 from mmfair.solving.shortcuts import Reduction, shortcuts
@@ -111,7 +111,7 @@ class Presolve:
         mass = np.bincount(slot, minlength=_GRID) / len(y) + 1 / _GRID
         return ((np.cumsum(mass) - mass / 2) * (bins / 2)).astype(np.intp)[slot]
 
-    def everyone(self, hypothesis: Linear | None = None) -> Points:
+    def everyone(self, hypothesis: Hypothesis | None = None) -> Points:
         """Only the units change."""
         n = len(self.problem.targets)
         return self._points(None, slice(None), np.ones(n), self.problem.targets, hypothesis)
@@ -119,6 +119,9 @@ class Presolve:
     def points(self, bins: int | None) -> Points:
         """Merge within ``bins`` bins a cell. If that saves little, merge only identical people."""
         y = self.problem.targets
+        if isinstance(tied := self.problem.space, Tied):
+            person = representatives(tied.labels)
+            return self._points(tied.labels, person, np.bincount(tied.labels) * 1.0, y[person])
         if self.cells is None:
             return self.everyone()
         point = self._merge(self.cells, bins)
@@ -160,7 +163,7 @@ class Presolve:
         person: Indices | slice,
         counts: Vector,
         y: Vector,
-        hypothesis: Linear | None = None,
+        hypothesis: Hypothesis | None = None,
     ) -> Points:
         problem, centre, unit = self.problem, self.centre, self.unit
         to = Reduction(point, person, counts, (y - centre) / unit, centre, unit)
@@ -171,4 +174,7 @@ class Presolve:
         reduced = Problem(to.targets, terms, loss, bounds, hypothesis, weights=weights)
         exact = point is None or bool((y[point] == problem.targets).all())
         cell = np.arange(len(y)) if point is None or self.cells is None else self.cells[person]
-        return Points(reduced, self.links.take(person), to, cell, exact, loss_unit, self.row_units)
+        links = self.links.take(person)
+        if isinstance(problem.space, Tied):  # a tie can join people whom no pair joined
+            links = Links.of(shortcuts(reduced.terms, to.targets), len(y))
+        return Points(reduced, links, to, cell, exact, loss_unit, self.row_units)

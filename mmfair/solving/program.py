@@ -14,12 +14,14 @@ import numpy as np
 
 from mmfair.comparisons.family import Tangent, stack
 from mmfair.core.checks import Indices, Matrix, Vector
+from mmfair.model.explicit import CvxpyModel
 from mmfair.model.losses import Squared
 from mmfair.model.problem import Problem
 from mmfair.model.side import LinearConstraint
 from mmfair.solving.restoring import masses
 from mmfair.solving.separable import original, respond
 from mmfair.solving.shortcuts import fairness_only, shortcuts
+from mmfair_solvers import oracles
 from mmfair_solvers.anchors import Anchors
 from mmfair_solvers.cutting_plane import level_method
 from mmfair_solvers.oracles import Cut, Domain, Result
@@ -83,6 +85,14 @@ class ScoreProgram(ABC):
         """The prices of a cut that no point of the domain meets."""
         return cut.prices
 
+    def row_prices(self, prices: Vector) -> Vector:
+        """The program's prices, as those of its problem's rows."""
+        return prices
+
+    def with_duals_of(self, model: CvxpyModel, cut: Cut) -> Cut:
+        """A cut from a solved explicit model's constraints, with any rows of the hypothesis."""
+        return cut
+
     @cached_property
     def room(self) -> Vector:
         return np.concatenate([own.room() for own in self.known])
@@ -126,11 +136,11 @@ class ScoreProgram(ABC):
         slopes = self.loss.subgradient(self.scores(x), self.problem.targets)
         return self.pull_back(self.problem.shares * slopes)
 
-    def linearize(self, x: Vector) -> Linearization:
+    def linearize(self, x: Vector) -> oracles.Linearization:
         """Restoring a point and cutting it off need the same gaps, so the last ones are kept."""
         if self._last is None or not np.array_equal(self._last[0], x):
             self._last = x.copy(), self.problem.tangent(self.scores(x))
-        return Linearization(self, x, self._last[1], self.limits)
+        return Linearization(self, x, self._last[1], self.problem.limits)
 
     @cached_property
     def lipschitz(self) -> float:

@@ -182,7 +182,7 @@ def _restored(problem: Problem, scores: Vector) -> Row:
     row["points"] = len(problem.targets)
     if is_met(presolve, verdict):
         return row
-    outside = np.abs(np.clip(scores, *problem.bounds) - scores).max() * (not problem.hypothesis)
+    outside = np.abs(np.clip(scores, *problem.bounds) - scores).max() * (not problem.fits_a_model)
     if (
         verdict.excess > _NEARLY * tolerances(presolve)
     ).any() or outside > _NEARLY * presolve.tolerance:

@@ -14,10 +14,12 @@ import pandas as pd
 from mmfair.core.checks import Seed, Vector, as_count, as_number, frozen
 from mmfair.core.errors import NotOptimalWarning, SolveError
 from mmfair.model.constraints import row_names
-from mmfair.model.hypotheses import Linear
+from mmfair.model.curves import CurveBasis
+from mmfair.model.hypotheses import Linear, Tied
 from mmfair.model.problem import Problem
 from mmfair.solving import judge
 from mmfair.solving.coefficient_program import CoefficientProgram
+from mmfair.solving.curve_program import CurveProgram
 from mmfair.solving.first_order import AsPrinted
 from mmfair.solving.free_program import FreeProgram
 from mmfair.solving.guests import Guest, Seat
@@ -115,7 +117,12 @@ def solve(
     vet(problem)
     method = Method.choose(problem, solver, backend, variant, options, random_state)
     run = _Run(problem, method, stop)
-    solution = run.linear(problem.hypothesis) if problem.hypothesis else run.free(presolve)
+    if isinstance(problem.space, Linear):
+        solution = run.linear(problem.space)
+    elif isinstance(problem.space, CurveBasis):
+        solution = run.curves(problem.space)
+    else:
+        solution = run.free(True if isinstance(problem.space, Tied) else presolve)
     if solution.status != "optimal":
         ended = (
             f'The {solution.solver} solver ended with status "{solution.status}". The scores are '
@@ -145,6 +152,15 @@ class _Run:
         coef, intercept = program.coefficients(x)
         scores = hypothesis.X @ coef + intercept
         return self._judged(scores.clip(*finite_range(self.problem)), frozen(coef), intercept)
+
+    def curves(self, basis: CurveBasis) -> Solution:
+        program = CurveProgram(self.presolve, basis)
+        if (x := self._solve(program, program.points, 0.99 * self.stop.tol).x) is None:
+            raise self._undecided()
+        theta = program.moves_at_knots(x)
+        # Clipping undoes rounding alone, so that "nobody is lowered" holds to the last bit.
+        solution = self._judged(self.problem.clip(basis.scores(theta)))
+        return replace(solution, curves=basis.table(theta))
 
     def free(self, merge: bool | None) -> Solution:
         """Solve on merged points, lift to everyone, and refine if the gap is too wide."""
@@ -229,13 +245,12 @@ class _Run:
             self.printed = AsPrinted.of(result.printed, self.problem, program, points)
         if cut := result.refutation:
             excess = program.least(cut.slope) - cut.offset
-            raise judge.infeasible(
-                self.problem, program.conflict(cut)[:rows], excess, points.row_units
-            )
+            prices = program.row_prices(program.conflict(cut))
+            raise judge.infeasible(self.problem, prices[:rows], excess, points.row_units)
         scale = self.loss_unit = points.loss_unit
         if scale * result.lower_bound > self.lower_bound:
             self.lower_bound = scale * result.lower_bound
-            self.prices = scale * result.prices[:rows] / points.row_units
+            self.prices = scale * program.row_prices(result.prices)[:rows] / points.row_units
         if not self.history:
             self.setup_seconds = spent + result.setup_seconds
         size = len(program.problem.targets)

@@ -99,8 +99,8 @@ class OfLinear(Shortcuts):
     def reduced(self, to: Reduction) -> LinearConstraint:
         A, term = self.term.A, self.term
         shift, sizes = to.centre * A.sum(axis=1), self.sizes(to.unit)
-        if to.point is not None:  # a point's people have equal columns
-            A = A[:, to.person] @ sparse.diags_array(to.counts)
+        if to.point is not None:  # a point's column is the sum of its people's
+            A = A @ sparse.eye_array(len(to.counts), format="csr")[to.point]
         low, high = ((end - shift) / sizes for end in (term.lower, term.upper))
         return LinearConstraint(sparse.diags_array(1 / self._lengths) @ A, low, high, term.names)
 

@@ -41,6 +41,11 @@ class Solution:
         The whole solve, and the part of it spent merging people and building models.
     coef, intercept
         For a `Linear` hypothesis, and otherwise None.
+    curves : DataFrame or None
+        For `Curves`: each ``group``, the ``score`` at each of its knots, and its ``move`` there. A
+        person's new score is their target plus, for each of their groups,
+        ``np.interp(target, score, move)``. Overlapping groups can share a move in many ways, and
+        this is the way in which the curves move people least.
     problem : Problem
     as_printed : AsPrinted or None
         For Algorithm 3.1: its raw average, and the paper's constants and bound.
@@ -68,6 +73,7 @@ class Solution:
     intercept: float | None
     problem: Problem
     as_printed: AsPrinted | None = None
+    curves: pd.DataFrame | None = None
 
     @property
     def iterations(self) -> int:

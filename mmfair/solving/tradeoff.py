@@ -40,22 +40,13 @@ def tradeoff_curve(
     >>> mf.tradeoff_curve(mf.Problem([0.0, 1.0], [fair]), [0, 0.4, 0.8])["loss"].round(3).tolist()
     [0.08, 0.02, 0.0]
     """
-    has_tau = np.concatenate(
-        [[isinstance(c, Multifair)] * len(c.limits) for c in problem.constraints]
-    )
+    has_tau = np.concatenate([[isinstance(t, Multifair)] * len(t.limits) for t in problem.terms])
     if not has_tau.any():
         raise ValueError("The problem has no Multifair constraint, so it has no tau to vary.")
 
     def at(tau: float) -> Problem:
         fair = [replace(c, tau=tau) if isinstance(c, Multifair) else c for c in problem.constraints]
-        return Problem(
-            problem.targets,
-            fair,
-            problem.loss,
-            problem.bounds,
-            problem.hypothesis,
-            weights=problem.weights,
-        )
+        return problem.with_constraints(fair)
 
     if taus is None:
         enough = at(0).evaluate(problem.targets).excess[has_tau].max(initial=0)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import mmfair as mf
-from mmfair.solving import coefficient_program
+from mmfair.solving import basis_program
 from mmfair.solving.coefficient_program import CoefficientProgram
 from mmfair.solving.first_order import SampledOracle
 from mmfair.solving.presolve import Presolve
@@ -72,7 +72,7 @@ def test_sampled_subgradients_average_to_the_exact_ones():
 
 @pytest.mark.parametrize("loss", ["absolute", "hinge"])
 def test_the_quick_bound_for_many_people_is_true_and_close(loss, monkeypatch):
-    monkeypatch.setattr(coefficient_program, "_MOST_FOR_LP", 0)
+    monkeypatch.setattr(basis_program, "_MOST_FOR_LP", 0)
     case, problem = linear_case(features(), 2.0, loss=loss)
     solution = mf.solve(problem, "cvxpy", 2e-2)
     assert solution.status == "optimal"

@@ -1,0 +1,227 @@
+"""Scores that move by a curve of the old score, one curve for each group."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from mmfair.comparisons.labels import refine, representatives
+from mmfair.core.checks import Indices, Mask, Vector, as_count, as_mask, check_mapping, frozen
+from mmfair.core.errors import InputError
+from mmfair.core.frames import check_order, row_labels
+from mmfair.model.hypotheses import Variables
+from mmfair.model.losses import Bounds
+from mmfair_solvers import cp
+
+FEWEST = 30
+"""People, for a curve. One heavily used counterpart could drag a smaller group far."""
+_NOT_TINY = 0.1  # of everyone: such a group has a curve however few the people are
+_TAIL = 0.05  # of a group, at each end: too few people to call for another knot
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Curves:
+    """Scores ``f = y + Σ φ_g(y)``, summed over the groups ``g`` that each person is in.
+
+    Each ``φ_g`` is linear between its knots, and constant beyond them. The new scores stay within
+    the bounds, and nobody passes another person of the same groups. People with the same groups
+    and score get the same new score, so `Solution.curves` describes the whole repair.
+
+    Parameters
+    ----------
+    groups : mapping of name to boolean mask, shape (n,)
+        Such as ``sets.groups``. They may overlap.
+    knots : int
+        The most for one curve. All curves take theirs from the same quantiles of the targets.
+    people_per_knot : int
+        A smaller group gets fewer knots. With one, all its members get the same move.
+    fewest : int
+        A group of fewer people gets no curve, unless it holds a tenth of everyone. In a column
+        that has a small group, the largest has no curve either, and the others move relative to it.
+
+    Examples
+    --------
+    >>> groups = {"a": [1, 1, 0, 0], "b": [0, 0, 1, 1]}
+    >>> terms = [mf.MetricFair([(0, 2), (1, 3)], [0.1, 0.1]), mf.MoveLimit(down=0)]
+    >>> problem = mf.Problem([0.2, 0.5, 0.4, 0.8], terms, hypothesis=mf.Curves(groups))
+    >>> mf.solve(problem).curves.round(3)
+      group  score  move
+    0     a    0.2   0.2
+    1     b    0.5   0.0
+    """
+
+    groups: Mapping[str, Mask] = field(repr=False)
+    knots: int
+    people_per_knot: int
+    fewest: int
+
+    def __init__(
+        self,
+        groups: Mapping[str, ArrayLike],
+        *,
+        knots: int = 4,
+        people_per_knot: int = 100,
+        fewest: int = FEWEST,
+    ) -> None:
+        check_mapping(groups, "groups", "boolean mask")
+        check_order(groups=groups)
+        masks = {
+            str(name): frozen(as_mask(mask, f'groups["{name}"]').copy())
+            for name, mask in groups.items()
+        }
+        vars(self).update(
+            groups=masks,
+            knots=as_count(knots, "knots"),
+            people_per_knot=as_count(people_per_knot, "people_per_knot"),
+            fewest=as_count(fewest, "fewest"),
+            row_labels=row_labels(groups),
+        )
+
+    def for_targets(self, y: Vector) -> CurveBasis:
+        for name, mask in self.groups.items():
+            if len(mask) != len(y):
+                raise ValueError(f'groups["{name}"] is no mask over the {len(y):,} people.')
+        masks, fewest = list(self.groups.values()), min(self.fewest, _NOT_TINY * len(y))
+        profile, sizes = refine(np.zeros(len(y)), *masks), np.array([m.sum() for m in masks])
+        person = representatives(profile)
+        members = np.column_stack([mask[person] for mask in masks])
+        tiny, one_knot = sizes < fewest, sizes < 2 * self.people_per_knot
+        references = _references(members, sizes, np.where(tiny, 0, np.where(one_knot, 1, 2)))
+        if not (curved := ~tiny & ~references).any():
+            raise InputError(
+                f"No group has {np.ceil(fewest):,.0f} people, which a curve needs.",
+                remedy="Merge some groups, or repair without curves.",
+            )
+        grid = np.unique(np.quantile(y, np.linspace(0, 1, self.knots), method="nearest"))
+        names = compress(self.groups, curved)
+        knots = {name: self._knots_of(y[self.groups[name]], grid) for name in names}
+        return CurveBasis(y, grid, knots, profile, members[:, curved])
+
+    def _knots_of(self, scores: Vector, grid: Vector) -> Indices:
+        """A group's knots, as places in the grid: spread over those that enclose its scores."""
+        low, high = np.quantile(scores, [_TAIL, 1 - _TAIL])
+        first = max(np.searchsorted(grid, low, "right") - 1, 0)
+        last = min(np.searchsorted(grid, high), len(grid) - 1)
+        count = max(len(scores) // self.people_per_knot, 1)
+        return np.unique(np.linspace(first, last, min(count, len(grid))).round().astype(np.intp))
+
+
+def _references(members: Mask, sizes: Indices, freedom: Indices) -> Mask:
+    """The groups that get no curve, so that a small group beside them has no more than its own.
+
+    A small race is both sexes less every other race. So raising both sexes and lowering the other
+    races would give it a curve after all. That ends if the largest of those races has none.
+    ``freedom`` is 0 for a group with no curve, 1 for one with a single knot, and otherwise 2.
+    """
+    dropped, M = np.zeros(len(sizes), dtype=bool), members.astype(float)
+    for small in np.flatnonzero((freedom < freedom.max()) & (sizes > 0)):
+        while True:
+            others = M * (~dropped & (np.arange(len(sizes)) != small))
+            shares = np.linalg.lstsq(others, M[:, small])[0]
+            beside = (
+                (shares < -1e-9) & (freedom > freedom[small]) & ~members[members[:, small]].any(0)
+            )
+            if not (np.allclose(others @ shares, M[:, small]) and beside.any()):
+                break
+            dropped[np.argmax(sizes * beside)] = True
+    return dropped
+
+
+def hats(points: Vector, knots: Vector) -> sparse.csr_array:
+    """``B``, with ``B @ values == np.interp(points, knots, values)``."""
+    place = np.interp(points, knots, np.arange(len(knots)))
+    below = place.astype(np.intp)
+    columns = np.column_stack([below, np.minimum(below + 1, len(knots) - 1)])
+    weights = np.column_stack([1 - (place - below), place - below])
+    starts = 2 * np.arange(len(points) + 1)
+    return sparse.csr_array((weights.ravel(), columns.ravel(), starts), (len(points), len(knots)))
+
+
+@dataclass(frozen=True, eq=False)
+class CurveBasis:
+    """`Curves` for some targets: ``f = y + H E θ``, subject to ``G θ <= h``.
+
+    ``θ`` holds each group's move at each of its knots. A *profile* is a combination of groups that
+    someone is in. ``E θ`` is each profile's total move at each point of the grid, and ``H``
+    interpolates that at each person's target.
+    """
+
+    y: Vector
+    grid: Vector
+    knots: Mapping[str, Indices]
+    """For each group that has a curve, its knots as places in the grid."""
+    profile: Indices
+    members: Mask
+    """Profiles by groups."""
+
+    def for_targets(self, y: Vector) -> Self:
+        return self
+
+    def in_units(self, centre: float, unit: float) -> CurveBasis:
+        return replace(self, y=(self.y - centre) / unit, grid=(self.grid - centre) / unit)
+
+    @cached_property
+    def H(self) -> sparse.csr_array:
+        B, size = hats(self.y, self.grid), len(self.grid)
+        columns = B.indices + size * np.repeat(self.profile, 2)
+        return sparse.csr_array((B.data, columns, B.indptr), (len(self.y), self.E.shape[0]))
+
+    @cached_property
+    def E(self) -> sparse.csr_array:
+        blocks = [
+            sparse.kron(inside[:, None].astype(float), hats(self.grid, self.grid[own]), "csr")
+            for inside, own in zip(self.members.T, self.knots.values(), strict=True)
+        ]
+        return sparse.csr_array(sparse.hstack(blocks, "csr"))
+
+    @cached_property
+    def Z(self) -> sparse.csr_array:
+        """``H E``, so that ``f = y + Z θ``."""
+        return self.H @ self.E
+
+    @cached_property
+    def extremes(self) -> Indices:
+        """The lowest and the highest person of each profile, between each two grid points.
+
+        A move is linear there, so a limit that holds for these people holds for everyone.
+        """
+        targets = pd.Series(self.y).groupby(self.H.indices[::2])
+        return np.union1d(targets.idxmin(), targets.idxmax())
+
+    def rows(self, bounds: Bounds) -> dict[str, tuple[sparse.csr_array, Vector]]:
+        """The blocks of ``G θ <= h``, by name."""
+        (low, high), profiles = bounds, len(self.members)
+        drop = sparse.csr_array(-np.diff(np.eye(len(self.grid)), axis=0))
+        order = sparse.csr_array(sparse.kron(sparse.eye_array(profiles), drop, "csr")) @ self.E
+        ends, y = self.H[self.extremes] @ self.E, self.y[self.extremes]
+        both_ways = sparse.csr_array(sparse.vstack([self.E, -self.E], "csr"))
+        return {
+            "order": (order, np.tile(np.diff(self.grid), profiles)),
+            "low": (-ends, y - low),
+            "high": (ends, high - y),
+            # At a knot beyond a profile's own scores, the bounds alone may not limit the move.
+            "reach": (both_ways, np.full(both_ways.shape[0], high - low)),
+        }
+
+    def variables(self, bounds: Bounds) -> Variables:
+        scores = cp.Variable(len(self.y), name="scores")
+        theta = cp.Variable(self.E.shape[1], name="moves_at_knots")
+        rows = {name: G @ theta <= h for name, (G, h) in self.rows(bounds).items() if len(h)}
+        return Variables(scores, {"curves": scores == self.y + self.Z @ theta} | rows, theta)
+
+    def scores(self, theta: Vector) -> Vector:
+        return self.y + self.H @ (self.E @ theta)
+
+    def table(self, theta: Vector) -> pd.DataFrame:
+        """A row for each knot of each curve."""
+        groups = [name for name, own in self.knots.items() for _ in own]
+        knots = self.grid[np.concatenate(list(self.knots.values()))]
+        return pd.DataFrame({"group": groups, "score": knots, "move": theta})
