@@ -10,8 +10,8 @@ import pandas as pd
 from mmfair.auditing.people import listed_sets
 from mmfair.auditing.result import Audit
 from mmfair.auditing.review import Review
-from mmfair.auditing.words import amount
 from mmfair.core.checks import as_count, as_number
+from mmfair.core.wording import amount
 from mmfair.model import LinearConstraint
 from mmfair.model.constraints import row_names
 from mmfair.model.losses import Squared

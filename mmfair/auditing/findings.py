@@ -13,6 +13,7 @@ from mmfair.auditing.markdowns import MarkdownCheck
 from mmfair.auditing.verdicts import worst_first
 from mmfair.comparisons.counterparts import set_name
 from mmfair.core.checks import listing
+from mmfair.core.wording import Advised, amount
 from mmfair.markdowns import counterpart_parts
 from mmfair.markdowns.intervals import FEWEST
 from mmfair.model import Multifair
@@ -115,7 +116,7 @@ def _hardly_overlap(check: MarkdownCheck, groups: pd.Index) -> str:
         f"{len(check.measured.scores) - row['people']:,} others."
     )
     if row["imbalance"] > 0:
-        size = f"by {words.amount(row['imbalance'])} standard deviations"
+        size = f"by {amount(row['imbalance'])} standard deviations"
         said += (
             f" After matching they differ {'wholly' if np.isinf(row['imbalance']) else size} "
             f'in "{after.loc[groups[0]].idxmax()}".'

@@ -11,9 +11,9 @@ import pandas as pd
 
 from mmfair.auditing.impact import EVERYONE
 from mmfair.auditing.result import Audit
-from mmfair.auditing.words import amount
 from mmfair.comparisons.labels import refine
 from mmfair.core.errors import NotOptimalWarning, SolveError
+from mmfair.core.wording import amount
 from mmfair.distances import Distances
 from mmfair.model import Multifair, Problem
 from mmfair.model.constraints import by_constraint

@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike
 from mmfair.core.checks import Mask, Vector, as_bounds, as_mask, as_number, as_vector
 from mmfair.core.columns import encode
 from mmfair.core.frames import as_table, check_order
+from mmfair.core.wording import figure
 
 EVERYONE = "Everyone"
+_RATES = "approved", "error_rate", "false_positive_rate", "false_negative_rate"
 
 
 def impact(
@@ -78,9 +80,7 @@ def impact(
             stage: _figures(scores, truth, cut, ends, high_is_bad) for stage, scores in own.items()
         }
         row = {
-            f"{figure}_{stage}": figures[stage][figure]
-            for figure in figures["before"]
-            for stage in own
+            f"{kind}_{stage}": figures[stage][kind] for kind in figures["before"] for stage in own
         }
         if cut is not None and after is not None:
             was, now = (approvals(own[stage], cut, high_is_bad=high_is_bad) for stage in own)
@@ -88,6 +88,19 @@ def impact(
         names.append(name)
         rows.append({"people": int(mask.sum())} | row)
     return pd.DataFrame(rows, pd.Index(names, name="group"))
+
+
+def before_and_after(table: pd.DataFrame, name: str, arrow: str) -> pd.Series:
+    """One figure of an impact table as text, with an arrow between the stages that it has."""
+
+    def text(value: float) -> str:
+        if name in ("mean", "spread") or pd.isna(value):
+            return figure(value)
+        return format(
+            value, ".1%" if name in _RATES else "+.3f" if name == "calibration" else ".3f"
+        )
+
+    return table.filter(regex=f"^{name}_(before|after)$").map(text).agg(arrow.join, axis=1)
 
 
 def approvals(scores: Vector, threshold: float, *, high_is_bad: bool) -> Mask:

@@ -10,18 +10,20 @@ import pandas as pd
 
 from mmfair.comparisons.family import Sides
 from mmfair.core.checks import Vector, listing
+from mmfair.core.wording import Advised, amount, counted
 
 _ONE_WAY = 0.25  # a lean below this share of the gap is not worth a mention
+_VERBS = {
+    "fail": ("fails", "fail"),
+    "undecided": ("is undecided", "are undecided"),
+    "pass": ("passes", "pass"),
+    "empty": ("has no pairs", "have no pairs"),
+}
 
 
 class BlindSpot(NamedTuple):
     large: bool
     sentence: str
-
-
-def amount(value: float) -> str:
-    """Two significant digits, which is all that a sentence can carry."""
-    return np.format_float_positional(value, 2, unique=False, fractional=False, trim="-")
 
 
 def estimated(value: float, half_width: float) -> str:
@@ -33,6 +35,21 @@ def estimated(value: float, half_width: float) -> str:
 
 def tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items() if count)
+
+
+def tally_of(counts: Mapping[str, int], thing: str) -> str:
+    """As in "1 fail, 2 pass, of 3 sets"."""
+    return f"{tally(counts)}, of {counted(sum(counts.values()), thing)}"
+
+
+def tally_clause(counts: Mapping[str, int], thing: str = "set") -> str:
+    """As in "1 set fails and 2 sets pass"."""
+    parts = [
+        f"{counted(number, thing)} {_VERBS[verdict][number != 1]}"
+        for verdict, number in counts.items()
+        if number
+    ]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
 
 
 def others(sides: Sides) -> str:

@@ -18,27 +18,16 @@ from mmfair.cli.commands import (
     learn_metric,
     repair,
 )
+from mmfair.cli.options import FLAGS
 from mmfair.cli.terminal import say
 from mmfair.core.errors import Explained
 
 # Status 1 means that a set failed, and Python and click would both end with it on their own.
 _BAD_INPUT, _CRASH, _INTERRUPTED, _PIPE_CLOSED = 2, 70, 130, 141
 
-# The library's arguments, as a user of the commands knows them.
-_SAME_NAME = (
-    "backend budget confidence depth encoding enforce keep_unplaced lipschitz max_down max_up "
-    "threshold max_distance rank solver solvers tau time_limit tol"
-)
-_FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()} | {
-    "limit": "--markdown-limit",
-    "pilot": "--ratings",
-    "down": "--max-down",
-    "up": "--max-up",
-}
-
 
 def _worded(message: object) -> str:
-    return message.worded(_FLAGS) if isinstance(message, Explained) else str(message)
+    return message.worded(FLAGS) if isinstance(message, Explained) else str(message)
 
 
 class _Main(click.Group):

@@ -4,24 +4,28 @@ from __future__ import annotations
 
 import filecmp
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
+from string import Template
 
 import numpy as np
 import pandas as pd
 
 import mmfair as mf
-from mmfair.cli.printing import counted, explain, show, warn
+from mmfair.cli.options import FLAGS
+from mmfair.cli.printing import explain, show, warn
 from mmfair.cli.terminal import say
 from mmfair.core.checks import Indices, listing
 from mmfair.core.columns import one_spelling
-from mmfair.core.errors import InputError
+from mmfair.core.errors import BadCells, InputError
 from mmfair.core.names import RATING_COLUMNS, TRIPLET_COLUMNS
+from mmfair.core.wording import counted
 from mmfair.distances.design import Design
-from mmfair.distances.ratings import uniform_chance
-from mmfair.metric.answers import LEFT_SHARE, read_votes
+from mmfair.distances.ratings import answered, as_scale, by_rater, uniform_chance
+from mmfair.metric.answers import as_votes, form_of
 from mmfair.panel.raters import triplet_agreement
 from mmfair.tables.reading import read_table
 from mmfair.tables.table import Table
@@ -101,6 +105,12 @@ class People:
             named[column] = found
         return named
 
+    def picked(self, answers: pd.Series, asked: pd.DataFrame) -> pd.Series:
+        """Each answer as the row position of someone in its question, or else as a word."""
+        found = self.find(answers)
+        words = answers.mask(pd.to_numeric(answers, errors="coerce").notna(), "another id")
+        return words.mask(asked.eq(found, axis=0).any(axis=1), found.astype(str))
+
     def _cause(self, unknown: str) -> str:
         as_text = "Keep the ids as text in both files, as an .xlsx sheet from mmfair ask does."
         for known in self.ids[self.ids.str.lstrip("0") == unknown.lstrip("0")][:1]:
@@ -142,20 +152,11 @@ class Reading:
             if len(other := given[(given != "") & (given != answers["rater"])].drop_duplicates()):
                 same = listing(answers["rater"][other.index].unique())
                 say(f"The raters {listing(other)} are read as {same}.")
-        names = answers.get("rater", pd.Series("", answers.index))
+        left_out = np.zeros(len(answers), dtype=bool)
         for name in self.exclude_rater:
-            if (
-                not (theirs := names.str.casefold() == name.strip().casefold()).any()
-                and self.strict
-            ):
-                known = (
-                    f"The raters are {listing(names.unique(), 20)}."
-                    if "rater" in answers
-                    else "No raters are named."
-                )
-                raise InputError(f'--exclude-rater: there are no answers by "{name}". {known}')
+            left_out |= (theirs := by_rater(answers, name, must_exist=self.strict))
             say(f'Left out {counted(int(theirs.sum()), "row")} by "{name}".')
-            answers = answers.drop(names.index[theirs], errors="ignore")
+        answers = answers[~left_out]
         if answers.empty:
             raise InputError("--exclude-rater leaves no answers.")
         return answers.reset_index(drop=True)
@@ -193,30 +194,14 @@ def _distinct(paths: Sequence[Path], flag: str) -> list[Path]:
 def _ratings(table: Table, people: People, top: float, reading: Reading) -> pd.DataFrame:
     path, columns = table.path, RATING_COLUMNS[:3]
     table.require(columns, f'A ratings file needs "left", "right" and "distance". {_RENAME}')
-    ratings, distance = people.named_in(table, columns[:2]), table.numbers("distance", blanks=True)
-    if reading.rating_scale:
-        same, different = reading.rating_scale
-        if not 0 < abs(different - same) < np.inf:
-            raise InputError("--rating-scale needs two different numbers, such as 1 5.")
-        share = (distance - same) / (different - same)
-        table.refuse(
-            (share < 0) | (share > 1),
-            "distance",
-            f"is off the --rating-scale, {same:g} to {different:g}.",
-        )
-        distance = top * share.abs()
-    table.refuse(distance < 0, "distance", "is negative. A rating is 0 or more.")
-    problem = (
-        f"is above {top:g}. Ratings are in the scores' units, up to --max-distance, or on a "
-        "--rating-scale."
-    )
-    table.refuse(distance > top, "distance", problem)
-    ratings["distance"], stated = distance, pd.Series(False, table.rows)
+    ratings, stated = people.named_in(table, columns[:2]), pd.Series(False, table.rows)
+    ratings["distance"] = table.numbers("distance", blanks=True)
+    scale = reading.rating_scale and as_scale(reading.rating_scale)
     if "design" in table:
         texts = table.text("design")
         designs = {text: plan for text in texts.unique() if (plan := Design.parse(text))}
         stated = texts.isin(designs)
-        for planned in {plan.top for plan in designs.values() if plan.top and reading.rating_scale}:
+        for planned in {plan.top for plan in designs.values() if plan.top and scale}:
             if not np.isclose(planned, top, rtol=1e-5, atol=0):
                 warn(
                     f"{path} was planned with --max-distance {planned:g}, but the end of its scale "
@@ -237,10 +222,9 @@ def _ratings(table: Table, people: People, top: float, reading: Reading) -> pd.D
             stated & ratings["question"].isna(), "question", "is not its number. Restore that cell."
         )
     if "probability" in table:
-        ratings["probability"] = chance = table.numbers("probability")
-        problem = "is not above 0 and at most 1. If a spreadsheet rounded it, show more digits."
-        table.refuse((chance <= 0) | (chance > 1), "probability", problem)
-    ratings = _with_raters(ratings, table)[distance.notna()]
+        ratings["probability"] = table.numbers("probability")
+    with _located_in(table):
+        ratings = answered(_with_raters(ratings, table), top, scale)
     _announce(path, "rating", len(ratings), len(table) - len(ratings))
     return ratings
 
@@ -258,70 +242,37 @@ def read_triplets(paths: Sequence[Path], people: People, reading: Reading) -> pd
 
 
 def _votes(table: Table, people: People) -> pd.DataFrame:
-    count = _counts(table, "count") if "count" in table else pd.Series(1.0, table.rows)
-    read = _odd_ones if "odd" in table and "anchor" not in table else _comparisons
-    votes, tied = read(table, people)
-    for side in "votes_left", "votes_right":
-        votes[side] *= count[votes.index].to_numpy()
-    total = votes["votes_left"] + votes["votes_right"]
-    blank = ~(total.groupby(level=0).sum() > 0)
-    _announce(table.path, "answer", round(total.sum()), int(blank.sum()))
-    if ties := round(count[tied].sum()):
-        say(f'{ties:,} of them said "same". A tie counts half each way.')
-    return _with_raters(votes, table)[(total > 0).to_numpy()]
-
-
-def _comparisons(table: Table, people: People) -> tuple[pd.DataFrame, pd.Series]:
-    """Votes for left and for right, and which rows are ties."""
-    ordered = "closer" in table or "farther" in table
-    tallied = not ordered and ("votes_left" in table or "votes_right" in table)
-    asked = ["anchor", "closer", "farther"] if ordered else ["anchor", "left", "right"]
+    asked, answers = form_of(table)
     table.require(
-        asked + ([] if ordered else ["votes_left", "votes_right"] if tallied else ["chosen"]),
+        asked + answers,
         "A triplets file needs anchor, left, right and chosen; or anchor, closer and farther; or "
         f"first, second, third and odd. {_RENAME}",
     )
-    votes = people.named_in(table, asked).set_axis(["anchor", "left", "right"], axis=1)
-    if tallied:
-        left, right = _counts(table, "votes_left"), _counts(table, "votes_right")
-    else:
-        left = pd.Series(1.0, table.rows) if ordered else _chosen(table, people, votes)
-        right = 1 - left
-    return votes.assign(votes_left=left, votes_right=right), (left == 0.5) & (right == 0.5)
+    triplets = people.named_in(table, asked)
+    for name in answers + ["count"] * ("count" in table):
+        names_a_person = name in ("chosen", "odd")
+        triplets[name] = (
+            people.picked(table.text(name), triplets[asked])
+            if names_a_person
+            else table.numbers(name)
+        )
+    with _located_in(table):
+        votes, blanks, ties = as_votes(_with_raters(triplets, table), len(people.ids))
+    total = votes[["votes_left", "votes_right"]].to_numpy().sum()
+    _announce(table.path, "answer", round(total), blanks)
+    if ties:
+        say(f'{ties:,} of them said "same". A tie counts half each way.')
+    return votes
 
 
-def _odd_ones(table: Table, people: People) -> tuple[pd.DataFrame, pd.Series]:
-    """The same, with a row for each of a question's three people as the anchor."""
-    places = (
-        ["a", "b", "c"] if "a" in table and "first" not in table else ["first", "second", "third"]
-    )
-    table.require(places, "Odd-one-out answers need first, second, third and odd.")
-    trios, given = people.named_in(table, places), table.text("odd")
-    odd, person = given.str.casefold(), people.find(given)
-    for place in places:
-        odd = odd.mask(trios[place] == person, place)
-    problem = f'is not an answer. Give one of the three ids, {listing(places)}, "same", or nothing.'
-    table.refuse(~odd.isin([*places, "same", "tie", ""]), "odd", problem)
-    questions, votes, share = read_votes(trios.assign(odd=odd), len(people.ids))
-    thrice = pd.DataFrame(questions, np.tile(table.rows, 3), ["anchor", "left", "right"])
-    thrice = thrice.assign(votes_left=votes * share, votes_right=votes * (1 - share))
-    return thrice, odd.isin(["same", "tie"])
-
-
-def _counts(table: Table, column: str) -> pd.Series:
-    counts = table.numbers(column)
-    table.refuse(counts < 0, column, "is negative. A count is 0 or more.")
-    return counts
-
-
-def _chosen(table: Table, people: People, asked: pd.DataFrame) -> pd.Series:
-    """Left's share of each answer, or NaN for a blank."""
-    chosen = table.text("chosen")
-    share, person = chosen.str.casefold().map(LEFT_SHARE).astype(float), people.find(chosen)
-    share = share.mask(asked["left"] == person, 1.0).mask(asked["right"] == person, 0.0)
-    problem = 'is not an answer. Give "left", "right", "same" or one of those two ids, or nothing.'
-    table.refuse(share.isna() & (chosen != ""), "chosen", problem)
-    return share
+@contextmanager
+def _located_in(table: Table) -> Iterator[None]:
+    """Give the library's refusal of some answers as one of this file's cells."""
+    try:
+        yield
+    except BadCells as error:
+        table.refuse(error.bad, error.column, Template(error.reason).substitute(FLAGS))
+        raise
 
 
 def _with_raters(answers: pd.DataFrame, table: Table) -> pd.DataFrame:

@@ -12,12 +12,13 @@ import pandas as pd
 import mmfair as mf
 from mmfair.cli import records
 from mmfair.cli.case import check_bounds
-from mmfair.cli.printing import counted, warn
+from mmfair.cli.printing import warn
 from mmfair.cli.results import STATUS, show_audit, show_held_out, show_impact, show_moves
 from mmfair.cli.terminal import say
 from mmfair.core.checks import listing
 from mmfair.core.columns import respelt
 from mmfair.core.errors import InputError
+from mmfair.core.wording import counted
 from mmfair.tables.reading import read_table
 from mmfair.tables.writing import check_room_for_scores, write_scores
 

@@ -12,13 +12,14 @@ import mmfair as mf
 from mmfair.cli import records
 from mmfair.cli.case import Case, Scored, metric_chooses, read_case, read_scored
 from mmfair.cli.markdowns import show_hidden
-from mmfair.cli.printing import counted, legend, show
+from mmfair.cli.printing import legend, show
 from mmfair.cli.results import MOST_ROWS, STATUS, show_audit, show_impact, show_worst_people
 from mmfair.cli.rounds import next_round
 from mmfair.cli.terminal import say
 from mmfair.cli.writing import write_page
 from mmfair.comparisons.counterparts import set_name
 from mmfair.core.names import header_key
+from mmfair.core.wording import counted
 from mmfair.search.finding import Findings
 from mmfair.search.markdowns import HiddenMarkdowns
 from mmfair.tables.writing import FAIR_SCORE, write_sheet

@@ -9,10 +9,11 @@ from typing import Any
 import click
 
 import mmfair as mf
-from mmfair.cli.printing import counted, explain, legend, show
+from mmfair.cli.printing import explain, legend, show
 from mmfair.cli.terminal import say
 from mmfair.cli.writing import write_plot
 from mmfair.core.errors import InputError
+from mmfair.core.wording import counted
 from mmfair.tables.writing import write_sheet
 
 

@@ -14,12 +14,13 @@ import mmfair as mf
 from mmfair.auditing.review import Review
 from mmfair.cli import records
 from mmfair.cli.answers import People, Reading, read_ratings
-from mmfair.cli.printing import counted, warn
+from mmfair.cli.printing import warn
 from mmfair.cli.results import show_raters
 from mmfair.cli.sets import Rule, SetFlags, make_sets
 from mmfair.cli.terminal import say
 from mmfair.core.checks import Vector, as_number
 from mmfair.core.errors import InputError
+from mmfair.core.wording import counted
 from mmfair.tables.table import Table
 
 

@@ -11,10 +11,10 @@ import pandas as pd
 import mmfair as mf
 from mmfair.cli.case import read_case
 from mmfair.cli.printing import legend, show
-from mmfair.cli.results import share
 from mmfair.cli.terminal import say
 from mmfair.cli.writing import write_plot
 from mmfair.core.files import replacing
+from mmfair.core.wording import percent_at_most
 
 
 def compare(
@@ -84,7 +84,7 @@ def _show_race(race: pd.DataFrame, loss: str, tol: float) -> None:
         "points": ",.0f",
         "iterations": ",.0f",
     }
-    show(table.assign(gap=race["gap"].map(share)).rename(columns=titles), formats)
+    show(table.assign(gap=race["gap"].map(percent_at_most)).rename(columns=titles), formats)
     legend(
         {
             "status": f"optimal if the proven gap is within {100 * tol:g}%, or else why it stopped",

@@ -7,8 +7,9 @@ import pandas as pd
 import mmfair as mf
 from mmfair.auditing.verdicts import worst_groups_first
 from mmfair.auditing.words import NOT_A_CAUSE
-from mmfair.cli.printing import counted, explain, legend, show
+from mmfair.cli.printing import explain, legend, show
 from mmfair.cli.terminal import say
+from mmfair.core.wording import counted
 from mmfair.search.markdowns import HiddenMarkdowns
 
 _MOST_GROUPS = 20

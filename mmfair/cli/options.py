@@ -16,6 +16,20 @@ from mmfair.core.names import ENFORCED, RATING_COLUMNS, SOLVERS, TRIPLET_COLUMNS
 Decorator = Callable[[Any], Any]
 
 
+# The library's arguments, as a user of the commands knows them.
+_SAME_NAME = (
+    "backend budget confidence depth encoding enforce keep_unplaced lipschitz max_down max_up "
+    "markdown_limit threshold max_distance rank solver solvers tau time_limit tol"
+)
+FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()} | {
+    "limit": "--markdown-limit",
+    "exclude_raters": "--exclude-rater",
+    "scale": "--rating-scale",
+    "pilot": "--ratings",
+    "down": "--max-down",
+    "up": "--max-up",
+}
+
 POSITIVE = click.FloatRange(0, min_open=True)
 FRACTION = click.FloatRange(0, 1, min_open=True, max_open=True)
 

@@ -15,12 +15,13 @@ import mmfair as mf
 from mmfair.cli.answers import People, Reading, read_ratings, read_triplets
 from mmfair.cli.case import load_metric
 from mmfair.cli.paths import check_outputs, input_files
-from mmfair.cli.printing import counted, explain, warn
+from mmfair.cli.printing import explain, warn
 from mmfair.cli.results import show_metric
 from mmfair.cli.sets import SetFlags, make_sets
 from mmfair.cli.terminal import say
 from mmfair.core.checks import listing
 from mmfair.core.names import CODE
+from mmfair.core.wording import counted
 from mmfair.distances.design import Design
 from mmfair.panel.raters import share_out
 from mmfair.tables.table import values

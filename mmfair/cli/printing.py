@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mmfair.cli.terminal import say, visible
+from mmfair.core.wording import figure
 
 _WIDTH = 100
 
@@ -25,19 +26,6 @@ def explain(paragraph: str) -> None:
 def legend(meanings: Mapping[str, str]) -> None:
     width = max(map(len, meanings))
     say(*(f"  {term:<{width}}  {meaning}" for term, meaning in meanings.items()))
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
-def figure(value: float, like: float | None = None) -> str:
-    """A number with the decimals that give ``like``, or itself, three significant digits."""
-    if not np.isfinite(value):
-        return "-" if np.isnan(value) else str(value)
-    size = abs(value if like is None else like)
-    decimals = max(0, 2 - int(np.floor(np.log10(size)))) if size else 0
-    return f"{value:.2e}" if decimals > 8 else f"{value:,.{decimals}f}"
 
 
 def show(table: pd.DataFrame, formats: Mapping[str, str] | None = None) -> None:

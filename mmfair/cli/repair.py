@@ -13,12 +13,13 @@ import pandas as pd
 import mmfair as mf
 from mmfair.cli import records
 from mmfair.cli.case import Case, read_case
-from mmfair.cli.printing import explain, figure, show
+from mmfair.cli.printing import explain, show
 from mmfair.cli.results import show_repair
 from mmfair.cli.terminal import say
 from mmfair.cli.writing import write_page
 from mmfair.core.checks import Vector
 from mmfair.core.errors import InputError
+from mmfair.core.wording import figure
 from mmfair.model.side import side_constraints
 from mmfair.tables.writing import write_scores
 

@@ -8,35 +8,31 @@ from numpy.typing import ArrayLike
 
 import mmfair as mf
 from mmfair.auditing import words
+from mmfair.auditing.impact import before_and_after
 from mmfair.auditing.review import Review
 from mmfair.cli.markdowns import show_markdowns
-from mmfair.cli.printing import counted, explain, figure, legend, show, warn
+from mmfair.cli.printing import explain, legend, show, warn
 from mmfair.cli.terminal import say
 from mmfair.core.checks import Vector
+from mmfair.core.wording import counted, figure, percent_at_most
 
 MOST_ROWS = 10
 STATUS = {"pass": 0, "empty": 3, "fail": 1, "undecided": 3}
 
-HEADLINE_FIGURES = [
-    ("mean", "mean score", "#.3g"),
-    ("approved", "approved", ".1%"),
-    ("auc", "AUC", ".3f"),
-    ("error_rate", "errors", ".1%"),
-]
-
+_HEADLINE_FIGURES = {
+    "mean": "mean score",
+    "approved": "approved",
+    "auc": "AUC",
+    "error_rate": "errors",
+}
 _GAP = "the mean difference between the two scores of a pair"
-
-
-def tally(audit: mf.Audit) -> str:
-    return f"{words.tally(audit.counts)}, of {counted(sum(audit.counts.values()), 'set')}"
 
 
 def _headlines(audit: mf.Audit) -> list[str]:
     if not audit.markdown_limits:
-        return [f"Audit: {tally(audit)}.", *audit.findings()]
-    counts = audit.markdown_counts
-    groups = f"Markdowns: {words.tally(counts)}, of {counted(sum(counts.values()), 'group')}."
-    gaps = [f"Gaps: {tally(audit)}."] if audit.constraints else []
+        return [f"Audit: {words.tally_of(audit.counts, 'set')}.", *audit.findings()]
+    groups = f"Markdowns: {words.tally_of(audit.markdown_counts, 'group')}."
+    gaps = [f"Gaps: {words.tally_of(audit.counts, 'set')}."] if audit.constraints else []
     return [f"Audit: {audit.verdict}.", groups, *gaps, *audit.findings()]
 
 
@@ -134,7 +130,12 @@ def show_repair(review: Review, fair: mf.Multifair) -> None:
     harms = [f"{harm.headline} {harm.detail}" for harm in review.harms]
     for caution in harms + before.cautions + before.caveats:
         warn(caution)
-    say("", f"Before: {tally(before)}.", *before.findings(), f"After:  {tally(after)}.")
+    say(
+        "",
+        f"Before: {words.tally_of(before.counts, 'set')}.",
+        *before.findings(),
+        f"After:  {words.tally_of(after.counts, 'set')}.",
+    )
     if not review.changed:
         why = (
             "Every set was within its limit"
@@ -157,7 +158,7 @@ def show_repair(review: Review, fair: mf.Multifair) -> None:
     explain(
         f"The total change, as mean {problem.loss} loss, is {solution.loss:.4g}. It is proven that "
         f"no fair scores have less than {solution.lower_bound:.4g}, so at most "
-        f"{share(solution.gap)} of the change could be avoided (the proven gap)."
+        f"{percent_at_most(solution.gap)} of the change could be avoided (the proven gap)."
     )
     say(f'The {solver} solver took {solution.seconds:.2f} s, with status "{solution.status}".')
     show_blind_spots(after)
@@ -165,22 +166,22 @@ def show_repair(review: Review, fair: mf.Multifair) -> None:
 
 def show_impact(impact: pd.DataFrame) -> None:
     """The main figures, each as "before -> after" where there are both."""
-    table, shown = impact.head(2 * MOST_ROWS + 1), {}
-    for name, title, style in HEADLINE_FIGURES:
-        if len((stages := table.filter(regex=f"^{name}_(before|after)$")).columns):
-            cells = stages.map(
-                lambda value, style=style: (
-                    "-" if pd.isna(value) else format(value, style).removesuffix(".")
-                )
-            )
-            shown[title] = cells.agg(" -> ".join, axis=1)
+    table = impact.head(2 * MOST_ROWS + 1)
+    shown = {
+        title: before_and_after(table, name, " -> ")
+        for name, title in _HEADLINE_FIGURES.items()
+        if f"{name}_before" in table
+    }
     show(table[["people"]].assign(**shown).join(table.filter(["gained", "lost"])))
     if len(table) < len(impact):
         say(f"  These are {len(table) - 1} of {len(impact) - 1:,} groups. --json has them all.", "")
 
 
 def show_held_out(audit: mf.Audit) -> None:
-    say("", f"Audit of the population that these people come from: {tally(audit)}.")
+    say(
+        "",
+        f"Audit of the population that these people come from: {words.tally_of(audit.counts, 'set')}.",
+    )
     for caveat in audit.caveats:
         warn(caveat)
     titles = {"gap_lower": "from", "gap_upper": "to", "upper_limit": "fails above"}
@@ -200,11 +201,6 @@ def show_held_out(audit: mf.Audit) -> None:
         say("", "No two of these people can be compared, so nothing was assessed.")
     else:
         show_blind_spots(audit)
-
-
-def share(part: float) -> str:
-    """An upper bound as a percentage, so it is rounded up."""
-    return "-" if np.isnan(part) else f"{np.ceil(part * 1e4) / 1e4:.2%}"
 
 
 def show_moves(old: Vector, new: Vector) -> None:

@@ -8,9 +8,10 @@ import click
 import pandas as pd
 
 import mmfair as mf
-from mmfair.cli.printing import counted, explain
+from mmfair.cli.printing import explain
 from mmfair.comparisons.subgroups import Grouping
 from mmfair.core.errors import InputError
+from mmfair.core.wording import counted
 
 Rule = mf.Counterparts | mf.Subgroups
 

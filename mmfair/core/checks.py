@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
+from string import Template
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from mmfair.core.errors import InputError
+from mmfair.core.errors import BadCells, InputError
 from mmfair.core.frames import as_days, as_table, holds_times
 from mmfair.core.limits import MOST_QUESTIONS
 
@@ -38,6 +39,17 @@ def refuse_rows(bad: Mask, name: str, values: Any, problem: str) -> None:
     if bad.any():
         row = int(np.argmax(bad))
         raise InputError(f"{np.asarray(values)[row]} {problem}", argument=name, row=row)
+
+
+def refuse_cells(bad: Mask, name: str, column: pd.Series, reason: str) -> None:
+    """The same for a column of the table ``name``, which may have come from a file."""
+    if bad.any():
+        row, said = int(np.argmax(bad)), Template(reason)
+        problem = said.substitute({name: name for name in said.get_identifiers()})
+        where = f'{name}["{column.name}"]'
+        error = BadCells(f"{column.iloc[row]} {problem}", argument=where, row=row)
+        error.column, error.bad, error.reason = str(column.name), bad, reason
+        raise error
 
 
 def as_floats(values: ArrayLike, name: str) -> NDArray[np.float64]:

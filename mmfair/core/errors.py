@@ -54,6 +54,16 @@ class InputError(Explained, ValueError):
     """
 
 
+class BadCells(InputError):
+    """Cells of one column of answers, in parts, so that a file's reader can locate them."""
+
+    column: str
+    bad: Any
+    """A mask of the rows."""
+    reason: str
+    """What is wrong with such a cell. Like a remedy, it names an argument as ``$name``."""
+
+
 class UnsupportedProblem(InputError):
     """A solver cannot take this problem. The message says why, and which solver can.
 

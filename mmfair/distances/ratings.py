@@ -6,18 +6,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from mmfair.core.checks import (
     Indices,
     Mask,
     Vector,
-    as_distances,
     as_floats,
     as_positions,
     check_columns,
+    listing,
+    refuse_cells,
     refuse_rows,
 )
 from mmfair.core.columns import one_spelling
+from mmfair.core.errors import InputError
 from mmfair.core.frames import as_table
 from mmfair.distances.copies import doubts, infer_questions, pair_labels
 from mmfair.distances.design import Design, reused_seeds
@@ -115,6 +118,13 @@ class Draws:
         means = self.answers[self.answers["rater"] != rater].groupby("draw")["distance"].mean()
         return replace(self[means.index.to_numpy()], values=means.to_numpy(), doubts=())
 
+    def times(self, factor: float) -> Draws:
+        """The same ratings, in other units."""
+        answers = self.answers
+        if answers is not None:
+            answers = answers.assign(distance=factor * answers["distance"])
+        return replace(self, values=factor * self.values, answers=answers)
+
     def __len__(self) -> int:
         return len(self.values)
 
@@ -127,14 +137,63 @@ def uniform_chance(n: int) -> float:
     return 2 / max(n * (n - 1), 2)
 
 
+def answered(
+    ratings: pd.DataFrame, max_distance: float, scale: tuple[float, float] | None = None
+) -> pd.DataFrame:
+    """The rows that hold a rating, from 0 to ``max_distance``. Every row is checked.
+
+    The two ends of a ``scale`` stand for 0 and for ``max_distance``.
+    """
+    given = ratings["distance"]
+    values = as_floats(given, 'ratings["distance"]')
+    if scale is not None:
+        same, different = scale
+        share = (values - same) / (different - same)
+        off = f"is off the $scale, {same:g} to {different:g}."
+        refuse_cells((share < 0) | (share > 1), "ratings", given, off)
+        values = max_distance * np.abs(share)
+    refuse_cells(np.isinf(values), "ratings", given, "is not a finite number.")
+    refuse_cells(values < 0, "ratings", given, "is negative. A rating is 0 or more.")
+    too_far = (
+        f"is above {max_distance:g}. Ratings are in the scores' units, up to $max_distance, or on "
+        "a $scale."
+    )
+    refuse_cells(values > max_distance, "ratings", given, too_far)
+    if "probability" in ratings:
+        chance = as_floats(ratings["probability"], 'ratings["probability"]')
+        problem = "is not above 0 and at most 1. If a spreadsheet rounded it, show more digits."
+        refuse_cells((chance <= 0) | (chance > 1), "ratings", ratings["probability"], problem)
+    return ratings.assign(distance=values)[~np.isnan(values)]
+
+
+def as_scale(scale: ArrayLike) -> tuple[float, float]:
+    ends = as_floats(scale, "scale")
+    if ends.shape != (2,) or not 0 < abs(ends[1] - ends[0]) < np.inf:
+        raise InputError("needs two different numbers, such as 1 and 5.", argument="scale")
+    return float(ends[0]), float(ends[1])
+
+
+def by_rater(answers: pd.DataFrame, name: str, *, must_exist: bool = True) -> Mask:
+    """The rows that one rater gave, whatever the letter case of their name."""
+    names = _raters(answers)
+    theirs = np.zeros(len(answers), dtype=bool)
+    if names is not None:
+        theirs = (names.str.casefold() == str(name).strip().casefold()).to_numpy(bool)
+    if must_exist and not theirs.any():
+        known = (
+            "No raters are named."
+            if names is None
+            else f"The raters are {listing(names.unique(), 20)}."
+        )
+        raise InputError(f'names "{name}", who gave no answers. {known}', argument="exclude_raters")
+    return theirs
+
+
 def _values(ratings: pd.DataFrame, max_distance: float) -> Vector:
-    name = 'ratings["distance"]'
-    values = as_floats(ratings["distance"], name)
     unanswered = 'is no rating. Drop unanswered rows with ratings.dropna(subset="distance").'
-    refuse_rows(np.isnan(values), name, values, unanswered)
-    too_far = f"is above max_distance, {max_distance:g}. Give the top of the rating scale."
-    refuse_rows(as_distances(values, name) > max_distance, name, values, too_far)
-    return values
+    blank = np.isnan(as_floats(ratings["distance"], 'ratings["distance"]'))
+    refuse_cells(blank, "ratings", ratings["distance"], unanswered)
+    return answered(ratings, max_distance)["distance"].to_numpy()
 
 
 def _probability(ratings: pd.DataFrame, stated: Mask, n: int) -> tuple[Vector, Mask]:
@@ -147,12 +206,7 @@ def _probability(ratings: pd.DataFrame, stated: Mask, n: int) -> tuple[Vector, M
     )
     unsaid = np.isnan(probability) & ~stated & (stated.any() or not given)
     probability[unsaid] = uniform_chance(n)
-    refuse_rows(
-        ~((probability > 0) & (probability <= 1)),
-        name,
-        probability,
-        "is not above 0 and at most 1.",
-    )
+    refuse_rows(np.isnan(probability), name, probability, "is not above 0 and at most 1.")
     return probability, unsaid
 
 

@@ -26,7 +26,7 @@ from mmfair.distances.confidence import LOWER_BOUNDS
 from mmfair.distances.distances import Distances
 from mmfair.distances.from_metric import as_lipschitz
 from mmfair.distances.from_ratings import Rated
-from mmfair.distances.ratings import Draws
+from mmfair.distances.ratings import Draws, answered, as_scale, by_rater
 from mmfair.metric.lipschitz import LipschitzInterval
 from mmfair.metric.space import AnyMetric, as_space, metric_features
 
@@ -44,12 +44,18 @@ class Ratings:
     ----------
     ratings : DataFrame
         As for `Distances.from_ratings`, but ``left`` and ``right`` are labels in ``people.index``.
+        Blank ratings are left out.
     people : DataFrame
         With the columns that the rule needs. In a polars or pyarrow table, labels are positions.
     max_distance : float, optional
         The top of the rating scale. By default the width of the scores' bounds.
     confidence, method
         As for `Distances.from_ratings`.
+    scale : (same, different), optional
+        The ends of the panel's scale, such as ``(1, 5)`` or ``(7, 1)``. They stand for 0 and
+        ``max_distance``.
+    exclude_raters : list of str
+        Leave out their answers. Letter case does not matter.
 
     Examples
     --------
@@ -64,6 +70,8 @@ class Ratings:
     max_distance: float | None
     confidence: float
     method: str
+    scale: tuple[float, float] | None = field(repr=False)
+    exclude_raters: tuple[str, ...] = field(repr=False)
 
     def __init__(
         self,
@@ -73,6 +81,8 @@ class Ratings:
         max_distance: float | None = None,
         confidence: float = 0.95,
         method: str = "betting",
+        scale: tuple[float, float] | None = None,
+        exclude_raters: Sequence[str] = (),
     ) -> None:
         ratings, people = as_table(ratings), as_table(people)
         check_columns(ratings, "ratings", ["left", "right", "distance"])
@@ -80,11 +90,25 @@ class Ratings:
         check_choice(method, "method", LOWER_BOUNDS)
         if max_distance is not None:
             max_distance = as_number(max_distance, "max_distance", strict=True)
-        table = ratings.assign(**{s: _positions(ratings[s], people, s) for s in ("left", "right")})
-        draws = Draws.read(table, len(people), max_distance or np.inf)
-        vars(self).update(draws=draws, ratings=ratings.copy(), people=people.copy(), method=method)
-        confidence = as_number(confidence, "confidence", 0, 1, strict=True)
-        vars(self).update(max_distance=max_distance, confidence=confidence)
+        vars(self).update(
+            ratings=ratings.copy(),
+            people=people.copy(),
+            max_distance=max_distance,
+            confidence=as_number(confidence, "confidence", 0, 1, strict=True),
+            method=method,
+            scale=None if scale is None else as_scale(scale),
+            exclude_raters=as_names(exclude_raters),
+        )
+        # Until the width of the bounds is known, a scale is taken to run from 0 to 1.
+        top = max_distance or (np.inf if scale is None else 1.0)
+        vars(self).update(draws=Draws.read(self.sheet(people, top), len(people), top))
+
+    def sheet(self, people: pd.DataFrame, top: float) -> pd.DataFrame:
+        """The ratings that count, from 0 to ``top``, by row position in ``people``."""
+        sides = {side: _positions(self.ratings[side], people, side) for side in ("left", "right")}
+        table = answered(self.ratings.assign(**sides), top, self.scale)
+        theirs = [by_rater(table, name) for name in self.exclude_raters]
+        return table[~np.any(theirs, axis=0)] if theirs else table
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
@@ -94,6 +118,8 @@ class Ratings:
     ) -> list[Source]:
         """Independent shares of the ratings, by row position in ``people``."""
         top, draws = self.max_distance or width, self.draws
+        if self.scale and not self.max_distance:
+            draws = draws.times(top)
         if draws.values.max(initial=0) > top:
             raise ValueError(
                 f"A rating of {draws.values.max():g} is above max_distance, {top:g}. Give the top "

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,17 +14,19 @@ from mmfair.core.checks import (
     Indices,
     Matrix,
     Vector,
-    as_distances,
     as_floats,
     as_matrix,
     as_positions,
+    as_vector,
     check_columns,
+    listing,
+    refuse_cells,
     refuse_rows,
 )
 from mmfair.core.columns import encode, one_spelling
 from mmfair.core.frames import as_table
 
-LEFT_SHARE = {"left": 1.0, "right": 0.0, "same": 0.5, "tie": 0.5}
+_LEFT_SHARE = {"left": 1.0, "right": 0.0, "same": 0.5, "tie": 0.5}
 _BY_QUESTION = ("questions", "votes", "share", "precision", "rater")
 
 
@@ -81,21 +84,46 @@ def read_answers(X: ArrayLike, triplets: ArrayLike | None) -> tuple[Answers, Tal
     people = as_matrix(X, "X")
     table = as_comparisons(triplets, len(people))
     questions, votes, share = read_votes(table, len(people))
-    blank = np.isnan(share)
-    answered = np.flatnonzero(~blank & (votes > 0))
+    answered = np.flatnonzero(~np.isnan(share) & (votes > 0))
     if len(answered) == 0:
         raise ValueError("triplets holds no answers. At least one question must be answered.")
-    answers = Answers(people, questions, votes, share, np.ones(len(votes)))[answered]
-    names, ties = None, 0
-    if isinstance(table, pd.DataFrame):
-        count = _counts(table, "count") if "count" in table else 1
-        ties = round(votes[(share == 0.5) & (votes == count)].sum())  # one vote, split in two
-        if "rater" in table:
-            check_columns(table, "triplets", ["rater"])
-            rater, names = encode(one_spelling(table["rater"].iloc[answered]), "rater")
-            answers = replace(answers, rater=rater)
-    blanks = int(blank.sum()) // (1 if table is triplets else 3)
-    return _canonical(answers), Tally(blanks, ties, names)
+    answers, names = Answers(people, questions, votes, share, np.ones(len(votes)))[answered], None
+    if isinstance(table, pd.DataFrame) and "rater" in table:
+        check_columns(table, "triplets", ["rater"])
+        rater, names = encode(one_spelling(table["rater"].iloc[answered]), "rater")
+        answers = replace(answers, rater=rater)
+    return _canonical(answers), Tally(*_blanks_and_ties(triplets, table, votes, share), names)
+
+
+def as_votes(triplets: pd.DataFrame, n: int) -> tuple[pd.DataFrame, int, int]:
+    """The answered rows as votes for left and for right, and the numbers of blanks and of ties.
+
+    Tables of any forms can then be stacked.
+    """
+    table: pd.DataFrame = as_comparisons(triplets, n)
+    questions, votes, share = read_votes(table, n)
+    asked = pd.DataFrame(questions, table.index, ["anchor", "left", "right"])
+    asked = asked.assign(votes_left=votes * share, votes_right=votes * (1 - share))
+    answered = asked.assign(**table.filter(["rater"]))[~np.isnan(share) & (votes > 0)]
+    return answered, *_blanks_and_ties(triplets, table, votes, share)
+
+
+def _blanks_and_ties(given: object, table: Any, votes: Vector, share: Vector) -> tuple[int, int]:
+    """``table`` is what `as_comparisons` made of the answers that were given."""
+    count = _counts(table, "count") if isinstance(table, pd.DataFrame) and "count" in table else 1
+    ties = round(votes[(share == 0.5) & (votes == count)].sum())  # one vote, split in two
+    return int(np.isnan(share).sum()) // (1 if table is given else 3), ties
+
+
+def form_of(header: Container[str]) -> tuple[list[str], list[str]]:
+    """The columns that name people in a table of answers, and those that hold the answers."""
+    if "odd" in header and "anchor" not in header:
+        lettered = "a" in header and "first" not in header
+        return ["a", "b", "c"] if lettered else ["first", "second", "third"], ["odd"]
+    if "closer" in header or "farther" in header:
+        return ["anchor", "closer", "farther"], []
+    tallied = "votes_left" in header or "votes_right" in header
+    return ["anchor", "left", "right"], ["votes_left", "votes_right"] if tallied else ["chosen"]
 
 
 def as_comparisons(triplets: ArrayLike, n: int) -> ArrayLike:
@@ -105,21 +133,19 @@ def as_comparisons(triplets: ArrayLike, n: int) -> ArrayLike:
     closer to a than c is" follows the usual model. So does the same with b as the anchor. The two
     are one judgement, so each gets half of its vote.
     """
-    if not isinstance(triplets, pd.DataFrame) or "odd" not in triplets or "anchor" in triplets:
+    if not isinstance(triplets, pd.DataFrame) or form_of(triplets)[1] != ["odd"]:
         return triplets
-    columns = ["a", "b", "c"]
-    if "first" in triplets or "a" not in triplets:
-        columns = ["first", "second", "third"]
+    columns = form_of(triplets)[0]
     check_columns(triplets, "triplets", [*columns, "odd"])
     trios = as_positions(triplets[columns], "triplets", n, 3)
     words, person = _words(triplets["odd"])
     odd = (trios == person[:, None]) | (words.to_numpy(object)[:, None] == np.array(columns))
     named = np.asarray(odd.any(axis=1))
-    refuse_rows(
+    refuse_cells(
         ~named & ~words.isin(["", "same", "tie"]).to_numpy(bool),
-        'triplets["odd"]',
+        "triplets",
         triplets["odd"],
-        'is not an answer. Give a row position of the three, its column, "same", or a blank.',
+        f'is not an answer. Give one of the three people, {listing(columns)}, "same", or nothing.',
     )
     count = _counts(triplets, "count") if "count" in triplets else 1
     parts = [
@@ -140,14 +166,13 @@ def read_votes(triplets: ArrayLike, n: int) -> tuple[Indices, Vector, Vector]:
         questions = as_positions(triplets, "triplets", n, 3)
         return questions, np.ones(len(questions)), np.ones(len(questions))
 
-    ordered = "closer" in triplets or "farther" in triplets
-    columns = ["anchor", "closer", "farther"] if ordered else ["anchor", "left", "right"]
+    columns, answers = form_of(triplets)
     check_columns(triplets, "triplets", columns)
     questions = as_positions(triplets[columns], "triplets", n, 3)
     votes = _counts(triplets, "count") if "count" in triplets else np.ones(len(questions))
-    if ordered:
+    if not answers:  # the closer person comes first
         share = np.ones(len(questions))
-    elif "votes_left" in triplets or "votes_right" in triplets:
+    elif "votes_left" in answers:
         left, right = _counts(triplets, "votes_left"), _counts(triplets, "votes_right")
         share = left / np.where(left + right > 0, left + right, np.nan)
         votes = votes * (left + right)
@@ -159,7 +184,9 @@ def read_votes(triplets: ArrayLike, n: int) -> tuple[Indices, Vector, Vector]:
 
 def _counts(table: pd.DataFrame, column: str) -> Vector:
     check_columns(table, "triplets", [column])
-    return as_distances(table[column], f'triplets["{column}"]')
+    counts = as_vector(table[column], f'triplets["{column}"]')
+    refuse_cells(counts < 0, "triplets", table[column], "is negative. A count is 0 or more.")
+    return counts
 
 
 def _words(column: pd.Series) -> tuple[pd.Series, Vector]:
@@ -170,14 +197,14 @@ def _words(column: pd.Series) -> tuple[pd.Series, Vector]:
 
 def _chosen_share(chosen: pd.Series, questions: Indices) -> Vector:
     words, person = _words(chosen)
-    share = as_floats(words.map(LEFT_SHARE), "chosen")
+    share = as_floats(words.map(_LEFT_SHARE), "chosen")
     share[person == questions[:, 1]] = 1.0
     share[person == questions[:, 2]] = 0.0
-    refuse_rows(
+    refuse_cells(
         np.isnan(share) & (words != "").to_numpy(bool),
-        'triplets["chosen"]',
+        "triplets",
         chosen,
-        'is not an answer. Give "left", "right", "same", the chosen row position, or a blank.',
+        'is not an answer. Give "left", "right", "same", one of those two people, or nothing.',
     )
     return share
 

@@ -22,6 +22,7 @@ from mmfair.auditing import Audit, words
 from mmfair.auditing.review import Review, stamp
 from mmfair.auditing.verdicts import worst_groups_first
 from mmfair.core.files import digest, replacing
+from mmfair.core.wording import counted, figure, percent
 from mmfair.model import Multifair
 from mmfair.report import canvas, tables, wording
 from mmfair.report.markdowns import plot_balance, plot_markdowns
@@ -196,7 +197,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": _number, "percent": wording.percent, "count": wording.count}
+    environment.filters |= {"number": _number, "percent": percent, "count": counted}
     environment.filters["interval"] = _interval
     return environment.get_template("report.html")
 
@@ -249,9 +250,4 @@ def _interval(ends: tuple[float, float, float], times: float = 1) -> tuple[str, 
 
 
 def _number(value: float, digits: int = 3) -> str:
-    if np.isnan(value):
-        return "–"
-    if np.isinf(value):
-        return "any"
-    text = f"{value:,.0f}" if 999 < abs(value) < 1e9 or value == 0 else f"{value:#.{digits}g}"
-    return text.removesuffix(".").replace("-", "−")
+    return "any" if np.isinf(value) else tables.typeset(figure(value, digits=digits))

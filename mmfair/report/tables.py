@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from mmfair.auditing.impact import before_and_after
 from mmfair.auditing.review import Review
 from mmfair.auditing.verdicts import worst_first
 from mmfair.core.checks import Mask
@@ -100,20 +102,25 @@ def _groups(solution: Solution) -> list[tuple[str, Mask]]:
 
 
 _IMPACT = {
-    "mean": ("Mean score", "#.3g"),
-    "spread": ("Spread", "#.3g"),
-    "approved": ("Approved", ".1%"),
-    "auc": ("AUC", ".3f"),
-    "brier": ("Brier score", ".3f"),
-    "calibration": ("Score less outcome", "+.3f"),
-    "calibration_error": ("Calibration error", ".3f"),
-    "error_rate": ("Wrong decisions", ".1%"),
-    "false_positive_rate": ("False approvals", ".1%"),
-    "false_negative_rate": ("False refusals", ".1%"),
+    "mean": "Mean score",
+    "spread": "Spread",
+    "approved": "Approved",
+    "auc": "AUC",
+    "brier": "Brier score",
+    "calibration": "Score less outcome",
+    "calibration_error": "Calibration error",
+    "error_rate": "Wrong decisions",
+    "false_positive_rate": "False approvals",
+    "false_negative_rate": "False refusals",
 }
 
 
 _IF_HIGH_IS_BAD = {"False approvals": "False refusals", "False refusals": "False approvals"}
+
+
+def typeset(text: str) -> str:
+    """Figures with a true minus sign, and a dash for one that is missing."""
+    return re.sub(r"-(?=\d)", "−", text).replace("-", "–")
 
 
 def impact_cells(
@@ -125,11 +132,5 @@ def impact_cells(
         if name in impact:
             cells[name.capitalize()] = impact[name].map("{:,}".format)
         elif f"{name}_before" in impact:
-            (title, style), stages = _IMPACT[name], impact.filter(regex=f"^{name}_(before|after)$")
-            text = stages.map(
-                lambda v, style=style: (
-                    "–" if pd.isna(v) else format(v, style).removesuffix(".").replace("-", "−")
-                )
-            )
-            cells[title] = text.agg(" → ".join, axis=1)
+            cells[_IMPACT[name]] = before_and_after(impact, name, " → ").map(typeset)
     return pd.DataFrame(cells, impact.index).rename(columns=_IF_HIGH_IS_BAD if high_is_bad else {})

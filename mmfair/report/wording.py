@@ -10,7 +10,8 @@ from mmfair.auditing import Audit
 from mmfair.auditing.evidence import Fair
 from mmfair.auditing.review import Review
 from mmfair.auditing.verdicts import VERDICTS
-from mmfair.auditing.words import NOT_A_CAUSE
+from mmfair.auditing.words import NOT_A_CAUSE, tally_clause
+from mmfair.core.wording import Advised, amount, counted, percent
 from mmfair.model import Multifair, StrongMultifair
 from mmfair.solving import Solution
 
@@ -29,19 +30,6 @@ class Verdict(NamedTuple):
     """"pass", "undecided", "fail" or "empty": the colour of the box."""
     headline: str
     detail: str
-
-
-def count(number: int, one: str, many: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
-def percent(share: float) -> str:
-    """A share that is never rounded to 0% or 100% unless it is exactly that."""
-    if 0 < share < 1e-5:
-        return "under 0.001%"
-    if 0.995 <= share < 1:
-        return "over 99%"
-    return f"{share:.0%}" if share >= 0.1 else f"{100 * share:.2g}%"
 
 
 def setting(value: object) -> str:
@@ -99,7 +87,9 @@ def audit_verdicts(audit: Audit, searched: int) -> list[Verdict]:
 def markdown_verdict(audit: Audit) -> Verdict:
     verdict, findings = audit.markdown_verdict, audit.markdown_findings[:3]
     limit = setting([own.limit for own in audit.markdown_limits])
-    tally = f"Against a limit of {limit} on markdowns, {_tally(audit.markdown_counts, 'group')}."
+    tally = (
+        f"Against a limit of {limit} on markdowns, {tally_clause(audit.markdown_counts, 'group')}."
+    )
     if verdict == "fail":
         return Verdict("fail", findings[0], " ".join([*findings[1:], tally, NOT_A_CAUSE]))
     if verdict == "pass":
@@ -114,11 +104,11 @@ def audit_verdict(
 ) -> Verdict:
     """On the gaps. The ``findings`` are said if they fail."""
     counts = audit.counts
-    sets = count(sum(counts.values()) - counts["empty"], "comparison set")
-    tally = f"{'Of the named sets' if searched else 'In all'}, {_tally(counts)}."
+    sets = counted(sum(counts.values()) - counts["empty"], "comparison set")
+    tally = f"{'Of the named sets' if searched else 'In all'}, {tally_clause(counts)}."
     if counts["fail"] or searched:
         named = [f"{counts['fail']:,} of {sets}"] * bool(counts["fail"])
-        found = [f"{count(searched, 'set')} that a search found"] * bool(searched)
+        found = [f"{counted(searched, 'set')} that a search found"] * bool(searched)
         first, *others = findings or ["Some people who are alike are scored far apart."]
         detail = f"{_UNJUSTIFIED} {scores} fail on {', and on '.join(named + found)}."
         return Verdict("fail", first, " ".join([*others, detail, tally]))
@@ -143,7 +133,7 @@ def repair_verdicts(review: Review, solution: Solution) -> list[Verdict]:
     if not review.changed:
         tone, headline, detail = audit_verdict(after, after.gap_findings())
         detail = (
-            f"The scores already pass on every comparison set. In all, {_tally(after.counts)}."
+            f"The scores already pass on every comparison set. In all, {tally_clause(after.counts)}."
             if after.passed
             else detail
         )
@@ -153,7 +143,7 @@ def repair_verdicts(review: Review, solution: Solution) -> list[Verdict]:
     change = solution.scores - solution.problem.targets
     worse, harm = (change > 0, "raised") if review.high_is_bad else (change < 0, "lowered")
     moved = (
-        f"On the {old}, {_tally(before.counts)}. The {new} scores differ from them by "
+        f"On the {old}, {tally_clause(before.counts)}. The {new} scores differ from them by "
         f"{np.abs(change).mean():.3g} on average, and by {np.abs(change).max():.3g} at "
         f"most.{'' if worse.any() else f' Nobody was {harm}.'}"
     )
@@ -235,7 +225,7 @@ def _about(constraint: Fair) -> list[str]:
     given = "The distances were given, and are taken as exact. Any error in them carries over."
     if isinstance(constraint, StrongMultifair):
         return [
-            f"Strong multifairness: over {count(len(constraint.pairs), 'listed pair')}, the mean "
+            f"Strong multifairness: over {counted(len(constraint.pairs), 'listed pair')}, the mean "
             f"amount by which a gap exceeds the pair's distance is limited to "
             f"{constraint.epsilon:g}. That mean is shown as the gap of one set.",
             given,
@@ -283,18 +273,3 @@ def _about(constraint: Fair) -> list[str]:
     if np.array_equal(distances.lower, distances.upper):
         return [meaning, given]
     return [meaning, "The bounds on the distances were given, and are taken on trust."]
-
-
-def _tally(counts: dict[str, int], thing: str = "set") -> str:
-    verbs = {
-        "fail": ("fails", "fail"),
-        "undecided": ("is undecided", "are undecided"),
-        "pass": ("passes", "pass"),
-        "empty": ("has no pairs", "have no pairs"),
-    }
-    parts = [
-        f"{count(number, thing)} {verbs[verdict][number != 1]}"
-        for verdict, number in counts.items()
-        if number
-    ]
-    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
