@@ -21,8 +21,6 @@ from .distances.similarity import Ratings as Ratings
 from .estimators import MultifairClassifier as MultifairClassifier
 from .estimators import MultifairRegressor as MultifairRegressor
 from .estimators import MultifairRepair as MultifairRepair
-from .estimators import load as load
-from .estimators import save as save
 from .metric import TripletMetric as TripletMetric
 from .metric import compare_starts as compare_starts
 from .metric import empirical_lipschitz as empirical_lipschitz
@@ -46,6 +44,8 @@ from .model import StrongMultifair as StrongMultifair
 from .panel.ratings import plan_ratings as plan_ratings
 from .panel.ratings import rating_budget as rating_budget
 from .panel.triplets import plan_triplets as plan_triplets
+from .saving import load as load
+from .saving import save as save
 from .search import search_audit as search_audit
 from .search import search_markdowns as search_markdowns
 from .search import search_repair as search_repair
@@ -55,3 +55,4 @@ from .solving import compare_solvers as compare_solvers
 from .solving import solve as solve
 from .solving import solve_cvxpy as solve_cvxpy
 from .solving import tradeoff_curve as tradeoff_curve
+from .study import Study as Study

@@ -1,6 +1,7 @@
 """Helpers shared by the tests."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,13 @@ def shared_data(name):
     if not (SHARED / name).exists():
         pytest.skip(f"{name} is not in ../shared/data")
     return SHARED / name
+
+
+def saved_and_loaded(model):
+    """What comes back from a file, and the file's text."""
+    with TemporaryDirectory() as folder:
+        mf.save(model, path := Path(folder, "model.json"))
+        return mf.load(path), path.read_text("utf-8")
 
 
 FEATURES = ["PAY_0", "PAY_2", "PAY_3", "LOG_LIMIT"]

@@ -7,13 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from mmfair.auditing.evidence import Listed
 from mmfair.auditing.people import listed_sets
 from mmfair.auditing.result import Audit
 from mmfair.auditing.review import Review
+from mmfair.comparisons.counterparts import set_name
 from mmfair.core.checks import as_count, as_number
 from mmfair.core.wording import amount
-from mmfair.model import LinearConstraint
+from mmfair.model import Curves, LinearConstraint
 from mmfair.model.constraints import row_names
+from mmfair.model.hypotheses import Tied
 from mmfair.model.losses import Squared
 from mmfair.model.side import Moves
 from mmfair.solving import Solution
@@ -67,6 +70,7 @@ def explain(result: Solution | Audit, person: int) -> Explanation:
     At the optimum each set pulls a person towards their partners, with its price times their part
     in its gap, and the loss pulls them back. The move is shared out among the sets by those pulls.
     Prices need not be unique, so sets that hold the same pairs may split a move in other ways.
+    With `Curves`, the move is the sum of what each of the person's groups adds.
 
     Parameters
     ----------
@@ -81,13 +85,23 @@ def explain(result: Solution | Audit, person: int) -> Explanation:
     {'0 ~ 1': 0.2}
     """
     review = Review(result)
-    before, after = review.before.scores, review.final.scores
-    person = int(as_number(as_count(person, "person", 0), "person", 0, len(before) - 1))
+    last = len(review.before.scores) - 1
+    return explanation(review, int(as_number(as_count(person, "person", 0), "person", 0, last)))
+
+
+def explanation(review: Review, person: int) -> Explanation:
+    found = review.before
+    before, after = found.scores, review.solution.scores if review.solution else found.scores
+    sets = list(listed_sets(found.constraints, found.table["pairs"].to_numpy() > 0))
+    sets += [
+        Listed(set_name(group), pairs, None)
+        for check in found.checks
+        for group, pairs in check.measured.pairs.items()
+        if set_name(group) not in found.table.index
+    ]
     rows = [
         (other, listed.name, before[other], after[other])
-        for listed in listed_sets(
-            review.before.constraints, review.before.table["pairs"].to_numpy() > 0
-        )
+        for listed in sets
         for other in listed.pairs[listed.pairs[:, 0] == person, 1]
     ]
     counterparts = pd.DataFrame(rows, columns=["counterpart", "set", "before", "after"]).set_index(
@@ -101,18 +115,22 @@ def explain(result: Solution | Audit, person: int) -> Explanation:
 
 def _moves(solution: Solution, person: int) -> pd.Series:
     problem, f, y = solution.problem, solution.scores, solution.problem.targets
-    if problem.hypothesis is not None:
+    if problem.fits_a_model:
         raise ValueError(
             "A linear model's scores are explained by its coefficients, solution.coef."
         )
-    move, share, spread = f[person] - y[person], problem.shares[person], float(y.std()) or 1.0
+    if solution.curves is not None:
+        return _moves_by_curves(solution, person)
+    labels = problem.space.labels if isinstance(problem.space, Tied) else np.arange(len(f))
+    together = labels == labels[person]
+    move, share, spread = f[person] - y[person], problem.shares @ together, float(y.std()) or 1.0
     resistance = share * problem.loss_function.subgradient(f, y)[person]
     squared = isinstance(problem.loss_function, Squared) and share > 0
     per_force = move / resistance if resistance else 1 / share if squared else 0.0
 
     # A gap has a kink wherever the person is tied with a partner, so each pull is a range.
     # Equations and limits on moves have no such pull of their own: they take up what is left.
-    nudge, values = _NEAR * spread * (np.arange(len(f)) == person), problem.tangent(f).values
+    nudge, values = _NEAR * spread * together, problem.tangent(f).values
     least, most = (
         side * (values - problem.tangent(f + side * nudge).values) / nudge[person]
         for side in (1, -1)
@@ -135,6 +153,19 @@ def _moves(solution: Solution, person: int) -> pd.Series:
     if abs(rest := move - moves.sum()) > 1e-3 * spread:
         moves[_holder(solution, person, rest)] = rest
     return moves
+
+
+def _moves_by_curves(solution: Solution, person: int) -> pd.Series:
+    """What each of the person's groups adds at their old score."""
+    curves, score = solution.problem.hypothesis, solution.problem.targets[person]
+    assert isinstance(curves, Curves)
+    assert solution.curves is not None
+    moves = {
+        f"curve of {group}": np.interp(score, curve["score"], curve["move"])
+        for group, curve in solution.curves.groupby("group", sort=False)
+        if curves.groups[group][person]
+    }
+    return pd.Series({name: move for name, move in moves.items() if move}, dtype=float)
 
 
 def _holder(solution: Solution, person: int, push: float) -> str:

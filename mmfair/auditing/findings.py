@@ -92,9 +92,11 @@ def _without_intervals(check: MarkdownCheck) -> list[str]:
     sentences = [_hardly_overlap(check, table.index[apart])] if apart.any() else []
     if circular:
         sentences.append(
-            f"No markdown can be shown or ruled out for {listing(circular)}: a column that "
-            "makes these groups is also one that may explain a score. To audit them, take it "
-            "out of --similar-on."
+            Advised(
+                f"No markdown can be shown or ruled out for {listing(circular)}: a column that "
+                "makes these groups is also one that may explain a score.",
+                "To audit them, take it out of --similar-on.",
+            )
         )
     if few.any():
         sentences.append(

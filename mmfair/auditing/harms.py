@@ -13,9 +13,9 @@ from mmfair.auditing.impact import EVERYONE
 from mmfair.auditing.result import Audit
 from mmfair.comparisons.labels import refine
 from mmfair.core.errors import NotOptimalWarning, SolveError
-from mmfair.core.wording import amount
+from mmfair.core.wording import Advised, amount, counted
 from mmfair.distances import Distances
-from mmfair.model import Multifair, Problem
+from mmfair.model import Multifair
 from mmfair.model.constraints import by_constraint
 from mmfair.model.side import Moves
 from mmfair.solving import Solution, solve
@@ -23,6 +23,9 @@ from mmfair.solving import Solution, solve
 _LOWERED = 0.1  # of the scores' standard deviation, in a group's mean
 _FLATTENED, _GROUP_FLATTENED = 0.8, 0.5  # of a standard deviation is left
 _SCRAMBLED = 0.85  # correlation
+_POPULAR = 5  # times the mean number of members for whom a person is a counterpart
+_FAR = 0.5  # of the scores' standard deviation
+_UNUSUAL = 2  # times the move that nine people in ten stay within
 _FEWEST = 10  # people, for a group's spread to mean much
 
 
@@ -59,7 +62,7 @@ def levelled_down(table: pd.DataFrame, *, high_is_bad: bool) -> Harm | None:
     return Harm(
         "levelled_down",
         "The repair levelled down.",
-        f"{who} {moved} by {amount(-change[name])} on average{approval}. {remedy}",
+        Advised(f"{who} {moved} by {amount(-change[name])} on average{approval}.", remedy),
     )
 
 
@@ -79,8 +82,11 @@ def flattened(table: pd.DataFrame, remedy: str) -> Harm | None:
     return Harm(
         "flattened",
         f"The repair flattened {whose}.",
-        f"Their standard deviation fell from {amount(row['spread_before'])} to "
-        f"{amount(row['spread_after'])}{auc}. {remedy}",
+        Advised(
+            f"Their standard deviation fell from {amount(row['spread_before'])} to "
+            f"{amount(row['spread_after'])}{auc}.",
+            remedy,
+        ),
     )
 
 
@@ -97,10 +103,37 @@ def scrambled(solution: Solution, before: Audit) -> Harm | None:
     return Harm(
         "scrambled",
         "The repair scrambled the scores.",
-        "Among people of the same groups, new and old scores have a correlation of only "
-        f"{kept:.2f}. Limit the moves with --max-down and --max-up. With --keep-means, a group "
-        "that was marked down keeps its markdown, and its scores are only shuffled until the sets "
-        "pass.",
+        Advised(
+            "Among people of the same groups, new and old scores have a correlation of only "
+            f"{kept:.2f}.",
+            "Limit the moves with --max-down and --max-up. With --keep-means, a group that was "
+            "marked down keeps its markdown, and its scores are only shuffled until the sets pass.",
+        ),
+    )
+
+
+def dragged(solution: Solution, before: Audit) -> Harm | None:
+    """Each pair pulls on both its people, so free scores move a popular counterpart furthest."""
+    if solution.curves is not None or not before.checks:
+        return None
+    old, new = before.scores, solution.scores
+    every = [pairs for check in before.checks for pairs in check.measured.pairs.values()]
+    uses = np.max([np.bincount(pairs[:, 1], minlength=len(old)) for pairs in every], axis=0)
+    moves = np.abs(new - old)
+    far = moves > max(_FAR * old.std(), _UNUSUAL * np.quantile(moves, 0.9))
+    if not (who := np.flatnonzero(far & (uses >= _POPULAR * uses.mean()))).size:
+        return None
+    worst = who[moves[who].argmax()]
+    return Harm(
+        "dragged",
+        f"{counted(len(who), 'person was', 'people were')} moved far for being many people's "
+        "counterpart.",
+        Advised(
+            f"One, who is compared with {uses[worst]:,} others, went from "
+            f"{amount(old[worst])} to {amount(new[worst])}.",
+            "To move people by their groups and score alone, use --curves, or Curves in Python. "
+            "Or limit the moves with --max-down and --max-up.",
+        ),
     )
 
 
@@ -108,7 +141,7 @@ def unproven(solution: Solution, before: Audit) -> Harm | None:
     """Solve again without the sets that have no proven failure, and see how much loss is left."""
     problem, verdict = solution.problem, before.table["verdict"]
     undecided = (verdict == "undecided").to_numpy()
-    if not undecided.any() or not solution.loss > 0 or problem.hypothesis is not None:
+    if not undecided.any() or not solution.loss > 0 or problem.fits_a_model:
         return None
     open_rows = dict(
         zip(before.constraints, by_constraint(before.constraints, undecided), strict=True)
@@ -119,7 +152,7 @@ def unproven(solution: Solution, before: Audit) -> Harm | None:
             limits = np.where(open_rows[term], term.distances.upper + term.tau, term.limits)
             term = replace(term, distances=Distances.known(limits), tau=0.0)
         terms.append(term)
-    lenient = Problem(problem.targets, terms, problem.loss, problem.bounds, weights=problem.weights)
+    lenient = problem.with_constraints(terms)
     if solution.prices.to_numpy() @ (lenient.limits - problem.limits) < solution.loss / 2 - (
         solution.loss - solution.lower_bound
     ):
@@ -142,16 +175,17 @@ def unproven(solution: Solution, before: Audit) -> Harm | None:
     return Harm(
         "unproven",
         "Most of the change is for unfairness that was not proven.",
-        f"{'All' if share > 0.995 else f'At least {np.floor(100 * share):.0f}%'} of the loss is "
-        f"owed to the {undecided.sum():,} undecided set{'s' * int(undecided.sum() > 1)}{none}. To "
-        "mend only what is "
-        'proven, use --enforce upper, or enforce="upper" in Python. Or get more answers from the '
-        "panel.",
+        Advised(
+            f"{'All' if share > 0.995 else f'At least {np.floor(100 * share):.0f}%'} of the loss "
+            f"is owed to the {counted(int(undecided.sum()), 'undecided set')}{none}.",
+            'To mend only what is proven, use --enforce upper, or enforce="upper" in Python. Or '
+            "get more answers from the panel.",
+        ),
     )
 
 
 def find_harms(solution: Solution, before: Audit, table: pd.DataFrame) -> list[Harm]:
-    if solution.problem.hypothesis is not None:  # a model is fitted, and no scores are changed
+    if solution.problem.fits_a_model:  # a model is fitted, and no scores are changed
         return []
     guessed = unproven(solution, before)
     remedy = (
@@ -165,5 +199,5 @@ def find_harms(solution: Solution, before: Audit, table: pd.DataFrame) -> list[H
         isinstance(t, Moves) and not np.any(t.most.get(better, 1)) for t in solution.problem.terms
     )
     levelled = None if asked else levelled_down(table, high_is_bad=before.high_is_bad)
-    found = levelled, flattened(table, remedy) or scrambled(solution, before), guessed
-    return [harm for harm in found if harm]
+    found = levelled, flattened(table, remedy) or scrambled(solution, before)
+    return [harm for harm in (*found, dragged(solution, before), guessed) if harm]

@@ -20,6 +20,7 @@ from mmfair.comparisons import Comparisons
 from mmfair.comparisons.listed import ListedPairs
 from mmfair.core.checks import Mask, Vector, as_count, listing
 from mmfair.core.columns import as_names
+from mmfair.core.wording import Advised
 from mmfair.model import MarkdownLimit, Multifair
 from mmfair.model.constraints import by_constraint
 
@@ -330,7 +331,9 @@ class Audit:
         facts = self.main_blind_spots, self._sizes, self.scores, self.width
         large, sentence = words.blind_spot(*facts, remedy, high_is_bad=self.high_is_bad)
         if any(c.limit is not None and c.measured.approved is not None for c in self.checks):
-            sentence += " That goes by scores alone: approvals may fail it sooner."
+            fact, advice = Advised.parts(sentence)
+            fact += " That goes by scores alone: approvals may fail it sooner."
+            sentence = Advised(fact, advice)
         return words.BlindSpot(large, sentence)
 
     @property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -18,8 +18,10 @@ from mmfair.auditing.harms import Harm, find_harms
 from mmfair.auditing.impact import impact
 from mmfair.auditing.result import Audit
 from mmfair.auditing.run import audit
+from mmfair.auditing.summary import markdowns_left, summary
 from mmfair.core.frames import check_order
-from mmfair.model import Multifair
+from mmfair.core.wording import Advised
+from mmfair.model import MarkdownLimit, Multifair
 from mmfair.model.fairness import Fairness, no_sets
 from mmfair.solving import Solution
 
@@ -30,8 +32,6 @@ class Review:
     labels: ArrayLike | None = None
     threshold: float | None = None
     settings: Mapping[str, object] = field(default_factory=dict)
-    inputs: Sequence[tuple[str, str]] = ()
-    """Each file's name and SHA-256."""
     bounds: tuple[float, float] = (0, 1)
     """For an audit. A solution has its own."""
     high_is_bad: bool = False
@@ -44,6 +44,8 @@ class Review:
             )
         if isinstance(self.result, Solution):
             terms: list[object] = [self.result.problem]
+            cuts = self.threshold, *(own.threshold for own in self._markdown_limits)
+            vars(self).update(threshold=next((cut for cut in cuts if cut is not None), None))
         else:
             terms = [*self.result.constraints, *self.result.markdown_limits]
             self._follow(self.result)
@@ -63,6 +65,11 @@ class Review:
     def solution(self) -> Solution | None:
         return self.result if isinstance(self.result, Solution) else None
 
+    @property
+    def _markdown_limits(self) -> list[MarkdownLimit]:
+        given = self.solution.problem.constraints if self.solution else ()
+        return [constraint for constraint in given if isinstance(constraint, MarkdownLimit)]
+
     @cached_property
     def before(self) -> Audit:
         """The audit of the original scores."""
@@ -72,7 +79,7 @@ class Review:
         fair = [term for term in problem.terms if isinstance(term, Fairness)]
         return audit(
             problem.targets,
-            fair or [no_sets(len(problem.targets))],
+            [*fair, *self._markdown_limits] or [no_sets(len(problem.targets))],
             bounds=problem.bounds,
             threshold=self.threshold,
             high_is_bad=self.high_is_bad,
@@ -81,14 +88,14 @@ class Review:
     @cached_property
     def final(self) -> Audit:
         """The audit of the scores that will be used."""
-        if self.solution is None:
+        if self.solution is None or np.array_equal(self.solution.scores, self.before.scores):
             return self.before
         scores, (low, high) = self.solution.scores, self.solution.problem.bounds
         # A linear model's scores are judged unclipped, and may leave the bounds.
         with warnings.catch_warnings(action="ignore"):  # the first audit gave them
             return audit(
                 scores,
-                self.before.constraints,
+                [*self.before.constraints, *self.before.markdown_limits],
                 bounds=(min(low, scores.min()), max(high, scores.max())),
                 threshold=self.threshold,
                 high_is_bad=self.high_is_bad,
@@ -114,6 +121,19 @@ class Review:
     @cached_property
     def harms(self) -> list[Harm]:
         return find_harms(self.solution, self.before, self.impact) if self.solution else []
+
+    @property
+    def summary(self) -> str:
+        """Who gained and who lost by a repair, in a few plain sentences."""
+        change = self.final.scores - self.before.scores
+        return summary(self.impact, change, high_is_bad=self.high_is_bad)
+
+    @property
+    def markdowns_left(self) -> list[Advised]:
+        """After a repair of counterparts, the markdowns that are still shown."""
+        if self.solution is None or self.solution.problem.fits_a_model:
+            return []
+        return markdowns_left(self.final, by_curves=self.solution.curves is not None)
 
     @property
     def changed(self) -> bool:
@@ -175,6 +195,7 @@ def harms(
     ``"levelled_down"`` A group's mean fell by over a tenth of the scores' standard deviation
     ``"flattened"``     That deviation fell by over a fifth, or one group's by over half
     ``"scrambled"``     Within groups, new and old scores have a correlation under 0.85
+    ``"dragged"``       A few people were moved far because they are many people's counterparts
     ``"unproven"``      Over half the loss is owed to sets that were undecided, not failed
     =================== ========================================================================
 

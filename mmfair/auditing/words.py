@@ -100,10 +100,11 @@ def mostly_uncompared(counts: Mapping[str, tuple[int, int]]) -> str:
     """For groups, by name, with the numbers of members who were compared and of all members."""
     (name, (compared, people)), *rest = counts.items()
     also = f" The same goes for {listing(other for other, _ in rest)}." if rest else ""
-    return (
+    return Advised(
         f"Only {compared:,} of the {people:,} people with {name} were compared with anyone outside "
         f"that group, so this is no pass for the group: the other {people - compared:,} could be "
-        f"scored in any way.{also} Match on fewer columns, or move some to --similar-on."
+        f"scored in any way.{also}",
+        "Match on fewer columns, or move some to --similar-on.",
     )
 
 
@@ -111,10 +112,11 @@ NOT_A_CAUSE = (
     "A markdown is a difference that the named columns leave unexplained. That is not proof of a "
     "cause: the scores may rest on something that was left out."
 )
-METRIC_CHOSE = (
+METRIC_CHOSE = Advised(
     "A fitted metric both chose these counterparts and measured them, which makes the bounds on "
-    "their distances wide. To narrow them, let columns choose the counterparts: use --similar-on, "
-    "or similar_on without a metric in Counterparts."
+    "their distances wide.",
+    "To narrow them, let columns choose the counterparts: use --similar-on, or similar_on without "
+    "a metric in Counterparts.",
 )
 NARROW_BY_PANEL = (
     "More answers from the panel, a smaller tau or closer counterparts (see --similar-on) would "
@@ -165,7 +167,7 @@ def blind_spot(
             False, f"{sentence}{rest if skipped else ', and no group by more.'}{uncompared}"
         )
     against = f"That is large, since the scores' standard deviation is {amount(spread)}."
-    return BlindSpot(True, f"{sentence}. {against} {remedy}{uncompared}")
+    return BlindSpot(True, Advised(f"{sentence}. {against}{uncompared}", remedy))
 
 
 def break_even(table: pd.DataFrame) -> list[str]:

@@ -10,15 +10,18 @@ import numpy as np
 import pandas as pd
 
 import mmfair as mf
-from mmfair.cli import records
 from mmfair.cli.case import check_bounds
 from mmfair.cli.printing import warn
-from mmfair.cli.results import STATUS, show_audit, show_held_out, show_impact, show_moves
+from mmfair.cli.repairs import show_moves
+from mmfair.cli.results import STATUS, show_audit, show_held_out, show_impact
 from mmfair.cli.terminal import say
+from mmfair.cli.writing import write_json
 from mmfair.core.checks import listing
 from mmfair.core.columns import respelt
 from mmfair.core.errors import InputError
 from mmfair.core.wording import counted
+from mmfair.rules.binding import columns_of
+from mmfair.study import records
 from mmfair.tables.reading import read_table
 from mmfair.tables.writing import check_room_for_scores, write_scores
 
@@ -43,13 +46,13 @@ def apply(
     check_room_for_scores(out, table)
     labels = table.outcomes(label)
     say(f"Read {counted(len(table), 'person', 'people')} from {people}.")
-    measured = [
-        name
-        for name in getattr(rule.fitted_.metric, "columns", None) or ()
-        if audit and name in table
-    ]
-    frame = table.columns([*rule.columns_[1:], *measured], merge=False)
-    _spell_as_fitted(frame, rule.fitted_.conditions)
+    fitted, high_is_bad = rule.fitted_, high_is_bad or rule.high_is_bad
+    compared = columns_of(fitted.rule) if audit else []
+    table.require(compared, "--audit needs it, to say who is alike.")
+    metric = fitted.spacing.metric if audit and fitted.spacing else None
+    measured = [name for name in getattr(metric, "columns", None) or () if name in table]
+    frame = table.columns([*rule.columns_[1:], *compared, *measured], merge=False)
+    _spell_as_fitted(frame, fitted.conditions)
     frame[score] = (table.parsed(score) if keep_unplaced else table.numbers(score)).to_numpy()
     if not keep_unplaced:
         remedy = "The rule is for that range only. --keep-unplaced leaves such rows unchanged."
@@ -57,7 +60,7 @@ def apply(
 
     unplaced, scores = rule.unplaced(frame), frame[score].to_numpy(copy=True)
     if unplaced.any() and not keep_unplaced:
-        error = rule.fitted_.faults(frame)[1]
+        error = fitted.faults(frame)[1]
         assert error is not None
         assert error.row is not None
         raise mf.InputError(
@@ -78,7 +81,7 @@ def apply(
         "verdict": None,
     }
     if len(placed):
-        before, after, grouping = placed[score].to_numpy(), scores[~unplaced], rule.fitted_.grouping
+        before, after, grouping = placed[score].to_numpy(), scores[~unplaced], fitted.grouping
         groups = {
             name: mask
             for name, mask in grouping.place(placed).masks(grouping.names).items()
@@ -99,7 +102,7 @@ def apply(
     else:
         say("On new people a rule is only approximately fair. Add --audit to measure that.")
     if json_:
-        records.write_json(json_, content)
+        write_json(json_, content)
     click.get_current_context().exit(STATUS[content["verdict"] or "pass"])
 
 

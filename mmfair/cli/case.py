@@ -1,9 +1,9 @@
-"""From the flags that audit, repair and compare share to scores and their constraint."""
+"""From the files and flags that audit, repair, explain and compare share to a `Study`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -11,61 +11,37 @@ import click
 import pandas as pd
 
 import mmfair as mf
-from mmfair.auditing.review import Review
-from mmfair.cli import records
 from mmfair.cli.answers import People, Reading, read_ratings
 from mmfair.cli.printing import warn
 from mmfair.cli.results import show_raters
-from mmfair.cli.sets import Rule, SetFlags, make_sets
+from mmfair.cli.sets import NO_PAIRS, Rule, SetFlags, announce_sets
 from mmfair.cli.terminal import say
-from mmfair.core.checks import Vector, as_number
 from mmfair.core.errors import InputError
+from mmfair.core.names import FAIR_SCORE, header_key
 from mmfair.core.wording import counted
 from mmfair.tables.table import Table
 
+_EITHER = "Give either --ratings, or both --metric and --lipschitz."
+
 
 @dataclass(frozen=True, eq=False)
-class Scored:
-    """Some people's scores, and whom each is compared with."""
+class Case:
+    """A study, and the file that it came from."""
 
-    table: Table
-    people: pd.DataFrame
-    """The columns in use, as the library takes them, indexed by id."""
-    id_: str
-    score: str
-    bounds: tuple[float, float]
+    study: mf.Study
     rule: Rule
-    sets: mf.Comparisons
+    table: Table
+    id_: str
+    searched: list[str]
+    """The columns to search."""
     notes: list[str]
     """Where all this came from, for a report."""
 
-    @property
-    def scores(self) -> Vector:
-        return self.people[self.score].to_numpy(dtype=float)
-
-    def reviewer(
-        self, label: str | None, threshold: float | None, *, high_is_bad: bool
-    ) -> Callable[[mf.Audit | mf.Solution], Review]:
-        """The flags are checked now, before any slow work."""
-        labels, ran = self.table.outcomes(label), (records.settings(), records.inputs())
-        cut = None if threshold is None else as_number(threshold, "threshold", *self.bounds)
-        return lambda result: Review(result, labels, cut, *ran, self.bounds, high_is_bad)
-
-
-@dataclass(frozen=True, eq=False)
-class Case(Scored):
-    """The same, with a panel's or a metric's distances to judge the gaps by."""
-
-    similarity: mf.Ratings | mf.Metric
-    fair: mf.Multifair
-
-    def problem(
-        self, loss: str, terms: Sequence[mf.Constraint] = (), weights: Vector | None = None
-    ) -> mf.Problem:
+    def check_loss(self, loss: str) -> None:
         if loss == "hinge":
             problem = "is neither of the two --bounds, as --loss hinge needs. Use --loss squared."
-            self.table.refuse(~self.people[self.score].isin(self.bounds), self.score, problem)
-        return mf.Problem(self.scores, terms or [self.fair], loss, self.bounds, weights=weights)
+            between = ~pd.Series(self.study.scores).isin(self.study.bounds)
+            self.table.refuse(between, self.study.score_column, problem)
 
 
 @dataclass(frozen=True)
@@ -82,76 +58,62 @@ class _PanelFlags:
     column: Mapping[str, str] | None
     rating_scale: tuple[float, float] | None
 
-    @classmethod
-    def take(cls, flags: dict[str, Any]) -> _PanelFlags:
-        return cls(**{name: flags.pop(name) for name in cls.__annotations__})
-
-    def check(self) -> None:
-        ends, lipschitz = self.lipschitz_range, self.lipschitz
+    def gives_distances(self, metric: Path | None, *, chooses: bool, needed: bool) -> bool:
+        """Whether the flags ask for limits on gaps. ``chooses``: a metric picks counterparts."""
+        ends, lipschitz, ratings = self.lipschitz_range, self.lipschitz, bool(self.ratings)
+        measures = ratings or lipschitz is not None or bool(metric and not chooses)
+        if needed and not (measures or metric):
+            raise click.UsageError(
+                f"{_EITHER} With no panel, give --similar-on and --markdown-limit."
+            )
+        if measures or needed:
+            if ratings == (lipschitz is not None) or (
+                not (ratings and chooses) and bool(metric) == ratings
+            ):
+                raise click.UsageError(_EITHER)
+            if self.tau is None:
+                raise click.UsageError(
+                    "Give --tau: how far a set's mean gap may exceed its mean distance."
+                )
         if ends and not (lipschitz is not None and ends[0] <= lipschitz <= ends[1]):
             raise click.UsageError("--lipschitz-range needs a --lipschitz between its two ends.")
-        if self.max_distance and not self.ratings:
+        if self.max_distance and not ratings:
             raise click.UsageError(
                 "--max-distance is the top of a rating scale, so it needs --ratings."
             )
-        if (self.exclude_rater or self.rating_scale or self.column) and not self.ratings:
+        if (self.exclude_rater or self.rating_scale or self.column) and not ratings:
             raise click.UsageError(
                 "--column, --exclude-rater and --rating-scale need --ratings. For a metric, give "
                 "them to learn-metric."
             )
+        if not measures and self.tau is not None:
+            warn(
+                "--tau is not used, because there are no --ratings and no --metric with "
+                "--lipschitz."
+            )
+        return measures
 
-
-def metric_chooses(flags: Mapping[str, Any]) -> bool:
-    """Whether any --metric picks the counterparts."""
-    return bool(flags["counterparts"] and not flags["similar_on"])
-
-
-def read_scored(**flags: Any) -> Scored:
-    """For an audit with no panel."""
-    panel = _PanelFlags.take(flags)
-    panel.check()
-    if panel.tau is not None:
-        warn("--tau is not used, because there are no --ratings and no --metric with --lipschitz.")
-    return _read_people(**flags)[0]
-
-
-def read_case(**flags: Any) -> Case:
-    panel, metric = _PanelFlags.take(flags), flags["metric"]
-    ratings, lipschitz = panel.ratings, panel.lipschitz
-    only_chooses = bool(ratings) and metric_chooses(flags)
-    if bool(ratings) == (lipschitz is not None) or (
-        not only_chooses and bool(metric) == bool(ratings)
-    ):
-        raise click.UsageError("Give either --ratings, or both --metric and --lipschitz.")
-    if panel.tau is None:
-        raise click.UsageError("Give --tau: how far a set's mean gap may exceed its mean distance.")
-    panel.check()
-    scored, everyone, fitted = _read_people(**flags)
-
-    frame, top = scored.people, panel.max_distance or scored.bounds[1] - scored.bounds[0]
-    similarity: mf.Ratings | mf.Metric
-    if fitted and lipschitz is not None:
-        low, high = panel.lipschitz_range or (lipschitz, lipschitz)
-        similarity = mf.Metric(fitted, None, (low, lipschitz, high), confidence=panel.confidence)
-        about = f" (from {low:g} to {high:g})" if panel.lipschitz_range else ""
-        source = f"{lipschitz:g}{about} times the metric in {metric.name}"
+    def from_metric(self, fitted: mf.TripletMetric, path: Path) -> tuple[mf.Metric, str]:
+        """The similarity, and where it comes from in words."""
+        assert self.lipschitz is not None
+        low, high = self.lipschitz_range or (self.lipschitz, self.lipschitz)
+        about = f" (from {low:g} to {high:g})" if self.lipschitz_range else ""
+        source = f"{self.lipschitz:g}{about} times the metric in {path.name}"
         say(f"Took distances as {source}.")
-    else:
-        reading = Reading(flags["encoding"], panel.exclude_rater, panel.column, panel.rating_scale)
-        rated = read_ratings(ratings, everyone, top, reading)
+        scale = low, self.lipschitz, high
+        return mf.Metric(fitted, None, scale, confidence=self.confidence), source
+
+    def from_ratings(
+        self, everyone: People, frame: pd.DataFrame, width: float, encoding: str
+    ) -> tuple[mf.Ratings, str]:
+        reading = Reading(encoding, self.exclude_rater, self.column, self.rating_scale)
+        rated = read_ratings(self.ratings, everyone, top := self.max_distance or width, reading)
         rated = rated.assign(**{side: everyone.ids[rated[side]] for side in ("left", "right")})
-        similarity = mf.Ratings(rated, frame, max_distance=top, confidence=panel.confidence)
-        frame = similarity.people
-        source = f"{counted(len(rated), 'rating')} in {', '.join(path.name for path in ratings)}"
-    distances = similarity.sources(frame, top)[0].distances(scored.sets)
-    show_raters(distances.raters)
-    scored = replace(scored, people=frame, notes=[*scored.notes, f"Distances are {source}."])
-    return Case(
-        **vars(scored), similarity=similarity, fair=mf.Multifair(scored.sets, distances, panel.tau)
-    )
+        source = f"{counted(len(rated), 'rating')} in {', '.join(p.name for p in self.ratings)}"
+        return mf.Ratings(rated, frame, max_distance=top, confidence=self.confidence), source
 
 
-def _read_people(
+def read_case(
     *,
     people: Path,
     id_: str,
@@ -159,20 +121,67 @@ def _read_people(
     metric: Path | None,
     bounds: tuple[float, float],
     encoding: str,
+    markdown_limit: float | None = None,
+    label: str | None = None,
+    threshold: float | None = None,
+    high_is_bad: bool = False,
+    search_on: list[str] | None = None,
     scores_to: Path | None = None,
-    **set_flags: Any,
-) -> tuple[Scored, People, mf.TripletMetric | None]:
-    flags, fitted = SetFlags(**set_flags), load_metric(metric) if metric else None
-    features = list(fitted.feature_names_in_) if fitted else []
-    rule = flags.rule(fitted)
-    everyone = People.read(
-        people, id_, encoding, {"--score": [score], **flags.needs, "--metric": features}, scores_to
-    )
-    table, frame = everyone.table, everyone.columns(flags.columns, [score], fitted)
+    **flags: Any,
+) -> Case:
+    """``search_on`` is None for no search, and empty for a search of every column."""
+    panel = _PanelFlags(**{field.name: flags.pop(field.name) for field in fields(_PanelFlags)})
+    whom = SetFlags(**flags)
+    if markdown_limit is not None and not (whom.similar_on or whom.counterparts):
+        raise click.UsageError(
+            "--markdown-limit needs --similar-on: the columns that may fairly affect a score."
+        )
+    needed = markdown_limit is None
+    has_distances = panel.gives_distances(metric, chooses=whom.by_metric, needed=needed)
+    fitted = load_metric(metric) if metric else None
+    rule, features = whom.rule(fitted), list(fitted.feature_names_in_) if fitted else []
+
+    needs = {"--score": [score], **whom.needs, "--metric": features, "--search-on": search_on or []}
+    everyone = People.read(people, id_, encoding, needs, scores_to)
+    table, frame = everyone.table, everyone.columns(whom.columns, [score], fitted)
     check_bounds(table, frame, score, bounds, "Give the range of the scores as --bounds LOW HIGH.")
-    sets, described = make_sets(rule, frame)
-    notes = [f'Scores are the column "{score}" of {people.name}.', described]
-    return Scored(table, frame, id_, score, bounds, rule, sets, notes), everyone, fitted
+    if len(table) < 2:
+        raise InputError(NO_PAIRS)
+    searched = [] if search_on is None else search_on or other_columns(table, id_, score)
+    frame = frame.join(everyone.columns([name for name in searched if name not in frame]))
+
+    notes = [f'Scores are the column "{score}" of {people.name}.']
+    similarity: mf.Ratings | mf.Metric | None = None
+    if has_distances:
+        similarity, source = (
+            panel.from_metric(fitted, metric)
+            if fitted and metric and panel.lipschitz is not None
+            else panel.from_ratings(everyone, frame, bounds[1] - bounds[0], encoding)
+        )
+        notes.append(f"Distances are {source}.")
+    study = mf.Study(
+        frame,
+        rule,
+        similarity,
+        score,
+        panel.tau if has_distances else None,
+        markdown_limit,
+        bounds,
+        table.outcomes(label),
+        threshold,
+        high_is_bad,
+        confidence=panel.confidence,
+    )
+    announce_sets(study.binding)
+    if study.binding.distances is not None:
+        show_raters(study.binding.distances.raters)
+    return Case(study, rule, table, id_, searched, notes)
+
+
+def other_columns(table: Table, *names: str) -> list[str]:
+    """All but these, and the scores of an earlier repair."""
+    left_out = {header_key(name) for name in (*names, FAIR_SCORE)}
+    return [name for name in table.names if header_key(name) not in left_out]
 
 
 def check_bounds(

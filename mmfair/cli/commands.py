@@ -11,7 +11,7 @@ from mmfair.cli import options
 from mmfair.cli.paths import INPUT, OUTPUT, Command, File
 
 
-@click.command()
+@click.command(cls=Command)
 @click.option(
     "--write",
     "folder",
@@ -26,14 +26,7 @@ def demo(**flags: Any) -> None:
 
 
 @click.command(cls=Command)
-@options.audit_case
-@click.option(
-    "--markdown-limit",
-    type=click.FloatRange(0),
-    metavar="L",
-    help="How much lower or higher a group may be scored than similar people. With --similar-on, "
-    "it needs no --ratings, --metric or --tau.",
-)
+@options.case
 @click.option(
     "--search",
     is_flag=True,
@@ -64,7 +57,10 @@ def audit(**flags: Any) -> None:
 @options.outcomes
 @options.how
 def repair(**flags: Any) -> None:
-    """Make the least change that lets every set pass.
+    """Make the least change that meets the limits.
+
+    With --markdown-limit, a group that is shown to be marked down is brought within the limit. With
+    --ratings or --metric, every set is made to pass.
 
     The least change lowers some people to meet others. To lift the marked-down instead, give
     --max-down 0.
@@ -77,9 +73,10 @@ def repair(**flags: Any) -> None:
 @click.command("explain", cls=Command)
 @click.argument("person", metavar="ID")
 @options.case
+@options.outcomes
 @options.how
 def explain_person(**flags: Any) -> None:
-    """Say whom one person was compared with, and which sets moved their score.
+    """Say whom one person was compared with, and what moved their score.
 
     Give the ID, and then the file and flags that repair had.
     """
@@ -188,7 +185,7 @@ def learn_metric(**flags: Any) -> None:
 
 
 @click.command(cls=Command)
-@options.case
+@options.gaps_case
 @options.loss
 @options.race
 @click.option(

@@ -31,7 +31,9 @@ def compare(
     if tradeoff and solvers:
         raise click.UsageError("--tradeoff picks its own solver. Leave out --solvers.")
     case = read_case(**shared)
-    problem = case.problem(loss)
+    case.check_loss(loss)
+    study = case.study
+    problem = mf.Problem(study.scores, study.constraints, loss, study.bounds)
     if save_problem:
         with replacing(save_problem) as draft:
             problem.to_mps(draft) if save_problem.suffix == ".mps" else mf.save(problem, draft)
@@ -40,8 +42,8 @@ def compare(
     if tradeoff:
         say("Repairing at each tau...", err=True)
         result = mf.tradeoff_curve(problem, tol=tol)
-        if case.fair.tau not in result.index:
-            result = pd.concat([result, mf.tradeoff_curve(problem, [case.fair.tau], tol=tol)])
+        if study.tau not in result.index:
+            result = pd.concat([result, mf.tradeoff_curve(problem, [shared["tau"]], tol=tol)])
         result = result.sort_index()
         _show_curve(result, loss)
     else:

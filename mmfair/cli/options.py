@@ -18,8 +18,8 @@ Decorator = Callable[[Any], Any]
 
 # The library's arguments, as a user of the commands knows them.
 _SAME_NAME = (
-    "backend budget confidence depth encoding enforce keep_unplaced lipschitz max_down max_up "
-    "markdown_limit threshold max_distance rank solver solvers tau time_limit tol"
+    "backend budget confidence depth encoding enforce groups keep_unplaced lipschitz "
+    "markdown_limit max_distance max_down max_up rank solver solvers tau threshold time_limit tol"
 )
 FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()} | {
     "limit": "--markdown-limit",
@@ -233,7 +233,17 @@ def _case(*, needs_tau: bool) -> Decorator:
     )
 
 
-case, audit_case = _case(needs_tau=True), _case(needs_tau=False)
+gaps_case = _case(needs_tau=True)
+case = together(
+    _case(needs_tau=False),
+    click.option(
+        "--markdown-limit",
+        type=click.FloatRange(0),
+        metavar="L",
+        help="How much lower or higher a group may be scored than similar people. With "
+        "--similar-on, it needs no --ratings, --metric or --tau.",
+    ),
+)
 loss = click.option(
     "--loss",
     type=click.Choice(["squared", "absolute", "hinge", "log"]),
@@ -278,6 +288,12 @@ how = together(
         help="Lower no score by more than this. 0 lowers nobody.",
     ),
     click.option("--max-up", type=_MOVE, metavar="U", help="Raise no score by more than this."),
+    click.option(
+        "--curves/--no-curves",
+        default=None,
+        help="Move each group by a curve of the old score, and not each person freely.  "
+        "[default: with --markdown-limit]",
+    ),
     click.option("--keep-means", is_flag=True, help="Keep each group's mean score."),
     click.option(
         "--enforce",

@@ -17,13 +17,15 @@ from mmfair.cli.case import load_metric
 from mmfair.cli.paths import check_outputs, input_files
 from mmfair.cli.printing import explain, warn
 from mmfair.cli.results import show_metric
-from mmfair.cli.sets import SetFlags, make_sets
+from mmfair.cli.sets import SetFlags, announce_sets
+from mmfair.cli.settings import from_settings
 from mmfair.cli.terminal import say
 from mmfair.core.checks import listing
 from mmfair.core.names import CODE
 from mmfair.core.wording import counted
 from mmfair.distances.design import Design
 from mmfair.panel.raters import share_out
+from mmfair.rules.binding import Binding
 from mmfair.tables.table import values
 from mmfair.tables.writing import cells_for, is_text, write_sheet
 
@@ -51,12 +53,16 @@ def pairs(
     encoding: str,
     **set_flags: Any,
 ) -> None:
+    flags = SetFlags(**set_flags)
+    # A file of settings may hold these for the other commands.
+    score = None if tau is None and from_settings("score") else score
+    metric = None if not flags.by_metric and from_settings("metric") else metric
     if score and tau is None:
         raise click.UsageError(
             "--score aims the round at an audit, so it needs that audit's --tau."
         )
-    flags, fitted = SetFlags(**set_flags), load_metric(metric) if metric else None
-    if fitted and (flags.similar_on or not flags.counterparts):
+    fitted = load_metric(metric) if metric else None
+    if fitted and not flags.by_metric:
         raise click.UsageError(
             "--metric picks counterparts: give --counterparts, not --similar-on."
         )
@@ -67,7 +73,8 @@ def pairs(
         "--score": [score] if score else [],
     }
     everyone = People.read(people, id_, encoding, needs)
-    sets, _ = make_sets(rule, everyone.columns(flags.columns, metric=fitted))
+    announce_sets(bound := Binding(rule, None, everyone.columns(flags.columns, metric=fitted)))
+    sets = bound.sets
     reading = Reading(encoding, exclude_rater, column, rating_scale)
     so_far = read_ratings(ratings, everyone, max_distance, reading) if ratings else None
     scale: dict[str, Any] = {"max_distance": max_distance, "confidence": confidence}

@@ -11,6 +11,7 @@ from typing import Any
 
 import click
 
+from mmfair.cli.settings import read_settings
 from mmfair.core.errors import InputError
 from mmfair.core.files import is_open_as, is_stream, resolved
 from mmfair.core.limits import check_packed
@@ -46,7 +47,19 @@ def input_files(ctx: click.Context | None = None) -> list[Path]:
 
 
 class Command(click.Command):
-    """Checks all its files before any work is done."""
+    """Takes --settings, and checks all its files before any work is done."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        settings = click.Option(
+            ["--settings"],
+            type=INPUT,
+            metavar="FILE",
+            is_eager=True,
+            callback=read_settings,
+            help='A TOML file of flags, such as groups = "sex". The command line overrules it.',
+        )
+        self.params.append(settings)
 
     def invoke(self, ctx: click.Context) -> Any:
         written = (p for p in self.params if isinstance(p.type, File) and p.type.written)
@@ -55,8 +68,10 @@ class Command(click.Command):
         for path in input_files(ctx):
             check_packed(path)
         piped = any(is_open_as(path, 1) for path in outputs.values())
+        flags = {name: value for name, value in ctx.params.items() if name != "settings"}
+        assert self.callback is not None
         with redirect_stdout(sys.stderr) if piped else nullcontext():
-            return super().invoke(ctx)
+            return ctx.invoke(self.callback, **flags)
 
 
 def check_outputs(outputs: Mapping[str, Path], inputs: Iterable[Path]) -> None:

@@ -9,12 +9,10 @@ from numpy.typing import ArrayLike
 import mmfair as mf
 from mmfair.auditing import words
 from mmfair.auditing.impact import before_and_after
-from mmfair.auditing.review import Review
 from mmfair.cli.markdowns import show_markdowns
 from mmfair.cli.printing import explain, legend, show, warn
 from mmfair.cli.terminal import say
-from mmfair.core.checks import Vector
-from mmfair.core.wording import counted, figure, percent_at_most
+from mmfair.core.wording import counted, figure
 
 MOST_ROWS = 10
 STATUS = {"pass": 0, "empty": 3, "fail": 1, "undecided": 3}
@@ -36,7 +34,7 @@ def _headlines(audit: mf.Audit) -> list[str]:
     return [f"Audit: {audit.verdict}.", groups, *gaps, *audit.findings()]
 
 
-def _meanings(fair: mf.Multifair) -> dict[str, str]:
+def gap_meanings(fair: mf.Multifair) -> dict[str, str]:
     bound = f"a {100 * fair.distances.confidence:g}% lower bound"
     return {
         "gap": _GAP,
@@ -44,7 +42,7 @@ def _meanings(fair: mf.Multifair) -> dict[str, str]:
     }
 
 
-def _rest(shown: int, total: int) -> None:
+def show_rest(shown: int, total: int) -> None:
     if total > shown:
         say(f"  These are the worst {shown} of {total:,} sets. --report shows more.", "")
 
@@ -83,8 +81,8 @@ def _show_gaps(audit: mf.Audit, fair: mf.Multifair) -> None:
     worst = audit.worst(MOST_ROWS).rename(columns={"upper_limit": "fails above"})
     worst.loc[worst["verdict"] == "empty", ["gap", "lean", "limit", "fails above"]] = np.nan
     show(worst.filter(["verdict", "gap", "limit", "fails above", "ratings", "lean"]))
-    _rest(len(worst), len(fair.sets))
-    meanings = _meanings(fair) | {"fails above": "the same, with the upper bound"}
+    show_rest(len(worst), len(fair.sets))
+    meanings = gap_meanings(fair) | {"fails above": "the same, with the upper bound"}
     meanings["lean"] = 'in "A ~ B", the score in A less that in B, on average. It is not a markdown'
     if audit.counts["undecided"]:
         meanings["undecided"] = "between the two: more answers from the panel could settle it"
@@ -123,47 +121,6 @@ def show_worst_people(audit: mf.Audit, ids: pd.Index) -> None:
     show(table.set_axis(pd.Index(ids[worst.index], name="id")))
 
 
-def show_repair(review: Review, fair: mf.Multifair) -> None:
-    solution, before, after = review.solution, review.before, review.final
-    assert solution is not None
-    problem = solution.problem
-    harms = [f"{harm.headline} {harm.detail}" for harm in review.harms]
-    for caution in harms + before.cautions + before.caveats:
-        warn(caution)
-    say(
-        "",
-        f"Before: {words.tally_of(before.counts, 'set')}.",
-        *before.findings(),
-        f"After:  {words.tally_of(after.counts, 'set')}.",
-    )
-    if not review.changed:
-        why = (
-            "Every set was within its limit"
-            if before.passed
-            else "No set was over the enforced limit"
-        )
-        say(f"{why} already, so no score changed.")
-        show_impact(review.impact)
-        show_blind_spots(after)
-        return
-    worst = before.worst(MOST_ROWS).query("verdict != 'empty'")
-    table = worst[["verdict", "gap"]].set_axis(["before", "gap before"], axis=1)
-    show(table.assign(**{"gap after": after.to_frame()["gap"], "limit": worst["limit"]}))
-    _rest(len(worst), len(fair.sets) - before.counts["empty"])
-    legend(_meanings(fair))
-    say("")
-    show_moves(problem.targets, solution.scores)
-    show_impact(review.impact)
-    solver = solution.solver + (f" ({solution.backend})" if solution.backend else "")
-    explain(
-        f"The total change, as mean {problem.loss} loss, is {solution.loss:.4g}. It is proven that "
-        f"no fair scores have less than {solution.lower_bound:.4g}, so at most "
-        f"{percent_at_most(solution.gap)} of the change could be avoided (the proven gap)."
-    )
-    say(f'The {solver} solver took {solution.seconds:.2f} s, with status "{solution.status}".')
-    show_blind_spots(after)
-
-
 def show_impact(impact: pd.DataFrame) -> None:
     """The main figures, each as "before -> after" where there are both."""
     table = impact.head(2 * MOST_ROWS + 1)
@@ -178,9 +135,10 @@ def show_impact(impact: pd.DataFrame) -> None:
 
 
 def show_held_out(audit: mf.Audit) -> None:
+    tally = words.tally_of(audit.counts, "set")
     say(
         "",
-        f"Audit of the population that these people come from: {words.tally_of(audit.counts, 'set')}.",
+        f"Audit of the population that these people come from: {tally}.",
     )
     for caveat in audit.caveats:
         warn(caveat)
@@ -201,18 +159,6 @@ def show_held_out(audit: mf.Audit) -> None:
         say("", "No two of these people can be compared, so nothing was assessed.")
     else:
         show_blind_spots(audit)
-
-
-def show_moves(old: Vector, new: Vector) -> None:
-    moves = np.abs(new - old)
-    if not moves.any():
-        say("No score changed.")
-        return
-    most = np.quantile(moves, 0.95, method="higher")
-    say(
-        f"Scores moved by {figure(moves.mean())} on average. 95% moved by {figure(most)} or less, "
-        f"and the largest move was {figure(moves.max())}."
-    )
 
 
 def show_metric(metric: mf.TripletMetric, people: pd.DataFrame, triplets: ArrayLike) -> None:

@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import click
-import pandas as pd
 
 import mmfair as mf
 from mmfair.cli.printing import explain
-from mmfair.comparisons.subgroups import Grouping
 from mmfair.core.errors import InputError
 from mmfair.core.wording import counted
+from mmfair.rules.binding import Binding
 
 Rule = mf.Counterparts | mf.Subgroups
+NO_PAIRS = "No two people can be compared. Add people, or use fewer --matched-on."
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,11 @@ class SetFlags:
     def columns(self) -> list[str]:
         return self.groups + self.similar_on + self.matched_on
 
+    @property
+    def by_metric(self) -> bool:
+        """Whether a --metric is to pick the counterparts."""
+        return bool(self.counterparts and not self.similar_on)
+
     def rule(self, metric: mf.TripletMetric | None) -> Rule:
         if not (self.similar_on or self.counterparts):
             return mf.Subgroups(self.groups, self.depth, self.matched_on)
@@ -54,30 +59,7 @@ class SetFlags:
         )
 
 
-def make_sets(rule: Rule, people: pd.DataFrame) -> tuple[mf.Comparisons, str]:
-    """The sets, and what they are in words, which is also printed."""
-    try:
-        grouping = Grouping.learn(
-            rule if isinstance(rule, mf.Subgroups) else rule.subgroups, people
-        )
-    except ValueError as error:
-        raise InputError(f"Check --groups and --depth. {error}") from None
-    if isinstance(rule, mf.Subgroups):
-        sets, meaning = (
-            grouping.bind(people),
-            '"A ~ B" is every pair of someone in A and someone in B',
-        )
-    else:
-        sets, columns = rule.bind_groups(grouping, people), ", ".join(rule.similar_on or ())
-        meaning = (
-            '"A ~ counterparts" pairs each person in A with the '
-            f"{counted(rule.k, 'person', 'people')} "
-            f"outside A most like them {'in' if rule.metric is None else 'under the metric on'} "
-            f"{columns}"
-        )
-    if not sets.sizes.any():
-        raise InputError("No two people can be compared. Add people, or use fewer --matched-on.")
-    among = ", of those" * isinstance(rule, mf.Counterparts)
-    meaning += f"{among} who match on {', '.join(grouping.matching)}." if rule.matched_on else "."
-    explain(f"Made {counted(len(sets), 'comparison set')}. {meaning}")
-    return sets, meaning
+def announce_sets(bound: Binding) -> None:
+    if not bound.sets.sizes.any():
+        raise InputError(NO_PAIRS)
+    explain(f"Made {counted(len(bound.sets), 'comparison set')}. {bound.meaning}")

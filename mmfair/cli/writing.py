@@ -1,30 +1,46 @@
-"""Reports and plots, as files."""
+"""Reports, records and plots, as files."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from mmfair.auditing.review import Review
+import click
+
+from mmfair.cli.paths import File, input_files
 from mmfair.cli.terminal import say
 from mmfair.core.files import replacing
-from mmfair.search.finding import Findings
-from mmfair.search.markdowns import HiddenMarkdowns
+from mmfair.study.records import given_settings, record
+from mmfair.study.reviews import StudyReview
 
 
-def write_page(
-    path: Path,
-    review: Review,
-    title: str,
-    notes: list[str],
-    search: Findings | None = None,
-    hidden: HiddenMarkdowns | None = None,
-) -> None:
-    from mmfair.report.page import render  # loads matplotlib
+def _settings() -> dict[str, object]:
+    """The running command's flags that have a value, besides its files."""
+    ctx = click.get_current_context()
+    flags = (param for param in ctx.command.params if not isinstance(param.type, File))
+    return given_settings({param.opts[0]: ctx.params.get(param.name or "") for param in flags})
 
-    with replacing(path) as draft:
-        draft.write_text(render(review, title, notes, search, hidden), "utf-8", "replace")
+
+def _files() -> list[Path]:
+    return [path for path in input_files() if path.is_file()]
+
+
+def write_page(path: Path, review: StudyReview, people: Path, notes: list[str]) -> None:
+    title = f"{review.title} in {people.name}"
+    review.write_report(path, title=title, notes=notes, files=_files(), settings=_settings())
     say(f"Wrote {path}. Open it in a browser.")
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """With the running command's own settings and inputs."""
+    command = str(click.get_current_context().command.name)
+    found = {key: value for key, value in content.items() if key not in ("settings", "inputs")}
+    with replacing(path) as draft:
+        text = json.dumps(record(command, _settings(), _files(), found), indent=1, allow_nan=False)
+        draft.write_text(text + "\n", "utf-8")
+    say(f"Wrote {path}.")
 
 
 def write_plot(path: Path, draw: Callable[..., object], result: object) -> None:

@@ -28,6 +28,7 @@ from mmfair.core.checks import (
     listing,
 )
 from mmfair.core.columns import encode
+from mmfair.core.errors import InputError
 from mmfair.core.frames import check_order, row_labels
 
 MAX_SETS = 100_000
@@ -37,9 +38,10 @@ MAX_PAIRS_LISTED = 10_000_000
 
 def check_set_count(count: int) -> None:
     if count > MAX_SETS:
-        raise ValueError(
-            f"{count:,} comparison sets are more than the limit of {MAX_SETS:,}. Use fewer groups "
-            "(is one of the columns an id?), or name the pairs of groups to compare."
+        raise InputError(
+            f"{count:,} comparison sets are more than the limit of {MAX_SETS:,}.",
+            remedy="Check $groups and $depth: is one of the columns an id? Use fewer groups, or "
+            "name the pairs of groups to compare.",
         )
 
 

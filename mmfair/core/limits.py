@@ -13,6 +13,8 @@ from mmfair.core.errors import InputError
 MOST_BYTES = 1_500_000_000
 """Of a compressed table, a workbook or a Parquet file, once it is expanded."""
 MOST_QUESTIONS = 10_000_000
+MOST_KNOTS = 50
+"""Of a curve. Each is a coordinate for every group, in a solver that suits a few hundred."""
 MOST_NESTING = 10
 """Of lists and objects, in a saved file."""
 

@@ -12,6 +12,8 @@ TRIPLET_COLUMNS = (
     *("anchor", "left", "right", "chosen", "votes_left", "votes_right", "closer", "farther"),
     *("first", "second", "third", "odd", "count", "rater"),
 )
+FAIR_SCORE = "fair_score"
+OUTCOME_WORDS = {"false": 0, "no": 0, "true": 1, "yes": 1}
 CODE = r"0\d+|\d{16,}"
 """Digits that a number would not keep, as in 007 or a card number."""
 

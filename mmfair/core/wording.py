@@ -20,6 +20,11 @@ class Advised(str):
         text.fact, text.remedy = fact, remedy
         return text
 
+    @staticmethod
+    def parts(text: str) -> tuple[str, str]:
+        """The fact and the remedy. Plain text is all fact."""
+        return (text.fact, text.remedy) if isinstance(text, Advised) else (text, "")
+
 
 def counted(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
@@ -36,7 +41,7 @@ def figure(value: float, like: float | None = None, digits: int = 3) -> str:
         return "-" if np.isnan(value) else str(value)
     size = abs(value if like is None else like)
     decimals = max(0, digits - 1 - int(np.floor(np.log10(size)))) if size else 0
-    return f"{value:.{digits - 1}e}" if decimals > _MOST_DECIMALS else f"{value:,.{decimals}f}"
+    return f"{value:.{digits - 1}e}" if decimals > _MOST_DECIMALS else f"{value:z,.{decimals}f}"
 
 
 def percent(share: float) -> str:

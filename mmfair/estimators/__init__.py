@@ -1,7 +1,6 @@
-"""scikit-learn estimators, and saving and loading them."""
+"""scikit-learn estimators."""
 
 from mmfair.estimators.linear import MultifairClassifier, MultifairRegressor
 from mmfair.estimators.repair import MultifairRepair
-from mmfair.estimators.saving import load, save
 
-__all__ = ["MultifairClassifier", "MultifairRegressor", "MultifairRepair", "load", "save"]
+__all__ = ["MultifairClassifier", "MultifairRegressor", "MultifairRepair"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -28,19 +28,23 @@ from mmfair.core.checks import (
 )
 from mmfair.core.columns import read_numbers
 from mmfair.core.frames import as_table, check_order, holds_numbers
-from mmfair.distances.similarity import Ratings
+from mmfair.distances.similarity import Ratings, check_similarity
 from mmfair.estimators.base import Estimator
-from mmfair.estimators.binding import (
-    as_rated,
-    bind,
-    columns_of,
-    fix_groups,
-    rated_people,
-    with_margin,
-)
-from mmfair.estimators.losses import loss_from_state, loss_to_state
-from mmfair.model import Linear, Loss, Problem
+from mmfair.estimators.pipelines import as_rated
+from mmfair.model import Linear, Loss, Multifair, Problem
+from mmfair.rules.binding import Binding, columns_of, with_margin
 from mmfair.solving import solve
+
+
+class LinearFit(NamedTuple):
+    """All that a linear model predicts with."""
+
+    columns: list[Any]
+    features: list[Any]
+    coef: Vector
+    intercept: float
+    bounds: tuple[float, float]
+    prices: pd.Series
 
 
 class _MultifairLinear(Estimator):
@@ -73,7 +77,7 @@ class _MultifairLinear(Estimator):
         X = X if sparse.issparse(X) else as_table(X)  # scikit-learn has its own error for these
         if not isinstance(X, pd.DataFrame):
             table = pd.DataFrame(validate_data(self, X, reset=reset))
-            return table if reset else table.set_axis(self._columns, axis=1)
+            return table if reset else table.set_axis(self.fitted_.columns, axis=1)
         if reset:
             validate_data(self, X, skip_check_array=True)
         return X
@@ -90,11 +94,12 @@ class _MultifairLinear(Estimator):
             raise ValueError("X has no numeric column to use as a feature. Encode its columns.")
         check_columns(people, "X", features)
         hypothesis, columns = Linear(people[features], self.max_coef), list(people.columns)
-        rule, rated = self.rule, rated_people(self.similarity, people)
-        grouping = fix_groups(rule, rated)
+        check_similarity(self.similarity)
         if isinstance(self.similarity, Ratings):
-            people = as_rated(people, rated, rule)
-        fair = bind(rule, grouping, self.similarity, people, self.tau, high - low)
+            people = as_rated(people, self.similarity.people, self.rule)
+        bound = Binding(self.rule, self.similarity, people, high - low)
+        assert bound.distances is not None
+        fair = Multifair(bound.sets, bound.distances, self.tau)
         problem = Problem(
             targets,
             [with_margin(fair, self.margin)],
@@ -104,9 +109,12 @@ class _MultifairLinear(Estimator):
             weights=weights,
         )
         self.solution_ = found = solve(problem, self.solver, self.tol)
-        self.features_, self._columns, self._bounds = features, columns, bounds
-        self.coef_, self.intercept_ = np.array(found.coef), found.intercept or 0.0
-        self.prices_ = found.prices
+        coef, intercept = np.array(found.coef), found.intercept or 0.0
+        self.adopt(LinearFit(columns, features, coef, intercept, bounds, found.prices))
+
+    def adopt(self, fitted: LinearFit) -> None:
+        self.fitted_, self.features_, self.prices_ = fitted, fitted.features, fitted.prices
+        self.coef_, self.intercept_ = fitted.coef, fitted.intercept
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")
@@ -117,37 +125,7 @@ class _MultifairLinear(Estimator):
         check_columns(people, "X", self.features_)
         features = people[self.features_]
         features = as_matrix(features, "X") if len(features) else features.to_numpy(float)
-        return np.clip(features @ self.coef_ + self.intercept_, *self._bounds)
-
-    def to_state(self) -> dict[str, Any]:
-        check_is_fitted(self)
-        options = {
-            k: v for k, v in self.get_params(deep=False).items() if k not in ("rule", "similarity")
-        }
-        options["loss"] = loss_to_state(self.loss)
-        return {
-            "options": options | {"bounds": self._bounds},
-            "columns": self._columns,
-            "features": self.features_,
-            "coef": self.coef_,
-            "intercept": self.intercept_,
-            "sets": list(self.prices_.index),
-            "prices": self.prices_.to_numpy(),
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        model = cls(None, None, **state["options"])
-        model.loss = loss_from_state(model.loss)
-        model.bounds = model._bounds = as_bounds(model.bounds)
-        model._columns, model.features_ = state["columns"], state["features"]
-        validate_data(model, pd.DataFrame(columns=model._columns), skip_check_array=True)
-        model.coef_ = as_vector(state["coef"], "coef", len(model.features_))
-        model.intercept_ = float(state["intercept"])
-        model.prices_ = pd.Series(
-            state["prices"], pd.Index(state["sets"], name="set"), name="price"
-        )
-        return model
+        return np.clip(features @ self.coef_ + self.intercept_, *self.fitted_.bounds)
 
 
 class MultifairRegressor(RegressorMixin, _MultifairLinear):
@@ -238,7 +216,7 @@ class MultifairClassifier(ClassifierMixin, _MultifairLinear):
 
     def predict_proba(self, X: ArrayLike) -> Matrix:
         """The chance of each class, of shape (n, 2)."""
-        scores, (low, high) = self._scores(X), self._bounds
+        scores, (low, high) = self._scores(X), self.fitted_.bounds
         chance = (scores - low) / (high - low)
         return np.column_stack([1 - chance, chance])
 
@@ -257,15 +235,6 @@ class MultifairClassifier(ClassifierMixin, _MultifairLinear):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
-
-    def to_state(self) -> dict[str, Any]:
-        return super().to_state() | {"classes": self.classes_}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        model = super().from_state(state)
-        model.classes_ = np.array(state["classes"]).reshape(2)
-        return model
 
 
 def _numeric(people: pd.DataFrame, rule: Any) -> list[Any]:

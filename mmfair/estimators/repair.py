@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import asdict, replace
 from typing import Any, Self
 
@@ -13,37 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from mmfair.auditing import Audit
 from mmfair.comparisons import Counterparts, Subgroups
-from mmfair.comparisons.subgroups import Grouping
-from mmfair.core.checks import (
-    Mask,
-    Seed,
-    Vector,
-    as_number,
-    as_vector,
-    check_columns,
-    check_within,
-    listing,
-)
-from mmfair.core.columns import Coding, read_numbers
+from mmfair.core.checks import Mask, Seed, Vector, check_columns
 from mmfair.core.frames import as_table, check_order
-from mmfair.distances.similarity import Metric
-from mmfair.estimators.average_rule import FEWEST, AverageRule
 from mmfair.estimators.base import Estimator
-from mmfair.estimators.binding import bind, fix_groups, rated_people, sets_of, with_margin
-from mmfair.estimators.fitted_repair import (
-    FittedRepair,
-    Settings,
-    features,
-    mean_apart,
-    standard_errors,
-)
-from mmfair.estimators.losses import loss_from_state, loss_to_state
-from mmfair.estimators.price_rule import PriceRule
-from mmfair.model import Loss, Multifair, Problem
-from mmfair.model.side import side_constraints
-from mmfair.solving import solve
+from mmfair.model import Loss
+from mmfair.rules.repair_rule import RepairRule
+from mmfair.study import Study
 
-_OPTIONS = "margin", "solver", "tol", "enforce", "keep_means", "keep_unplaced", "time_limit"
+_USUAL_TOL = 1e-3  # only a rule of prices gains from a tighter one
 
 
 class MultifairRepair(Estimator):
@@ -57,9 +33,17 @@ class MultifairRepair(Estimator):
     ----------
     rule : Counterparts or Subgroups
     similarity : Ratings or Metric
+        It may be None if there is a ``markdown_limit``.
     tau : float
     score_column : str
     bounds : (low, high)
+    markdown_limit : float, optional
+        As in `MarkdownLimit`, for `Counterparts`.
+    curves : bool, optional
+        Move people by `Curves`, which are then the rule, exactly. By default, if there is a
+        ``markdown_limit``.
+    high_is_bad : bool
+        For a risk score. It changes no score, and is kept for `audit`.
     max_down, max_up : float, optional
         As in `MoveLimit`. ``max_down=0`` lowers nobody.
     keep_means : bool
@@ -83,7 +67,7 @@ class MultifairRepair(Estimator):
     Attributes
     ----------
     prices_, limits_ : Series
-        By set. The limits are before the margin.
+        By set. The limits are those on gaps, before the margin.
     columns_ : list of str
         The columns that `predict` needs.
     solution_ : Solution
@@ -101,11 +85,14 @@ class MultifairRepair(Estimator):
     def __init__(
         self,
         rule: Any,
-        similarity: Any,
+        similarity: Any = None,
         tau: float = 0.02,
         score_column: str = "score",
         *,
         bounds: tuple[float, float] = (0, 1),
+        markdown_limit: float | None = None,
+        curves: bool | None = None,
+        high_is_bad: bool = False,
         max_down: float | None = None,
         max_up: float | None = None,
         keep_means: bool = False,
@@ -123,6 +110,9 @@ class MultifairRepair(Estimator):
         self.tau = tau
         self.score_column = score_column
         self.bounds = bounds
+        self.markdown_limit = markdown_limit
+        self.curves = curves
+        self.high_is_bad = high_is_bad
         self.max_down = max_down
         self.max_up = max_up
         self.keep_means = keep_means
@@ -146,75 +136,46 @@ class MultifairRepair(Estimator):
                 f"rule must be Counterparts or Subgroups, not {type(rule).__name__}: new people "
                 "can only be placed in groups."
             )
-        limits = {"max_down": self.max_down, "max_up": self.max_up}
-        settings = Settings.checked(self.tau, self.score_column, self.bounds, **limits)
-        (low, high), scores = settings.bounds, self._checked(self._scores(X, settings), settings)
-        rated = rated_people(self.similarity, X)
-        grouping = fix_groups(rule, rated)
-        assert isinstance(grouping, Grouping)
-        bound = bind(rule, grouping, self.similarity, X, self.tau, high - low)
-        fair = Multifair(bound.sets, bound.distances, bound.tau, enforce=self.enforce)
-        side = side_constraints(
-            self.max_down, self.max_up, fair.sets.groups if self.keep_means else {}
-        )
-        problem = Problem(
-            scores,
-            [with_margin(fair, self.margin), *side],
-            self.loss,
-            (low, high),
-            weights=sample_weight,
-        )
-        priced = (
-            isinstance(rule, Subgroups)
-            and self.loss == "squared"
-            and not self.keep_means
-            and sample_weight is None
-        )
-        tol = self.tol if priced and not side else max(self.tol, 1e-3)
-        found = solve(problem, self.solver, tol, time_limit=self.time_limit)
-
-        placed, codings = grouping.place(X), []
-        mover: PriceRule | AverageRule
-        if priced:
-            mover = PriceRule.learn(
-                placed, found.scores, found.prices.to_numpy()[: len(fair.sets)], fair.sets.sizes
-            )
-        else:
-            matched = [c for c in grouping.matched_on if Coding.suits(rated[c])]
-            codings = [
-                Coding.learn(rated, c, FEWEST)
-                for c in dict.fromkeys([*getattr(rule, "similar_on", ()), *matched])
-            ]
-            mover = AverageRule.learn(features(placed, codings, X), scores, found.scores - scores)
-        fitted = FittedRepair(
+        study = Study(
+            X,
             rule,
-            settings,
-            grouping,
-            codings,
-            mover,
-            fair.distances,
-            found.prices,
-            wraps_a_model=self.estimator is not None,
+            self.similarity,
+            self.score_column if self.estimator is None else self._model_scores(X),
+            None if self.similarity is None else self.tau,
+            self.markdown_limit,
+            self.bounds,
+            high_is_bad=self.high_is_bad,
         )
-        if isinstance(rule, Counterparts):
-            fitted = replace(
-                fitted,
-                apart=mean_apart(
-                    fair.sets if rated is X else sets_of(rule, grouping, rated), codings, rated
-                ),
-                metric=self.similarity if isinstance(self.similarity, Metric) else None,
-                leeway=_leeway(fair, fitted.apply(X, scores)),
-            )
-        self._adopt(fitted)
-        self.solution_ = found
+        same = "max_up", "keep_means", "enforce", "loss", "margin", "solver", "time_limit"
+        review = study.repair(
+            self.max_down,
+            self.curves,
+            weight=sample_weight,
+            tol=max(self.tol, _USUAL_TOL),
+            price_tol=self.tol,
+            **{name: getattr(self, name) for name in same},
+        )
+        settings = replace(review.rule.settings, score_column=self.score_column)
+        self._adopt(
+            replace(review.rule, settings=settings, wraps_a_model=self.estimator is not None)
+        )
+        self.solution_ = review.solution
         return self
 
-    def _adopt(self, fitted: FittedRepair) -> None:
+    @classmethod
+    def of(cls, fitted: RepairRule) -> Self:
+        """The estimator that has this rule, with no similarity."""
+        repair = cls(fitted.rule, None, **asdict(fitted.settings), **fitted.options)
+        repair._adopt(fitted)
+        return repair
+
+    def _adopt(self, fitted: RepairRule) -> None:
         self.fitted_, self.prices_, known = fitted, fitted.prices, fitted.distances
         self.limits_ = pd.Series(
-            known.enforced(self.enforce) + fitted.settings.tau,
-            pd.Index(known.names, name="set"),
+            [] if known is None else known.enforced(self.enforce) + fitted.settings.tau,
+            pd.Index([] if known is None else known.names, name="set"),
             name="limit",
+            dtype=float,
         )
         given = (
             [fitted.settings.score_column]
@@ -233,39 +194,13 @@ class MultifairRepair(Estimator):
         Their score is missing or out of bounds, a number of theirs is unreadable, or nobody of
         their stratum (for a rule of prices) or of their group (for a rule of averages) was fitted.
         """
-        check_is_fitted(self)
-        X = as_table(X)
-        scores, (low, high) = (
-            read_numbers(self._scores(X, self.fitted_.settings))[0],
-            self.fitted_.settings.bounds,
-        )
-        return self.fitted_.faults(X)[0] | ~((low <= scores) & (scores <= high))
+        scores = self._scores(X := as_table(X))
+        return self.fitted_.cannot_place(X, scores)
 
     def _repaired(self, X: pd.DataFrame) -> tuple[Vector, Mask]:
         """The new scores, and who was placed."""
-        check_is_fitted(self)
-        fitted = self.fitted_
-        if fitted.wraps_a_model and self.estimator is None:
-            raise ValueError(
-                "This rule repairs a model's scores, and models are not saved. Call "
-                "set_params(estimator=model)."
-            )
-        given = self._scores(X, fitted.settings)
-        if not self.keep_unplaced:
-            scores = self._checked(given, fitted.settings)
-            if (error := fitted.faults(X)[1]) is not None:
-                raise error
-            return fitted.apply(X, scores) if len(X) else np.zeros(0), np.ones(len(X), dtype=bool)
-        scores, placed = read_numbers(given)[0].copy(), ~self.unplaced(X)
-        if placed.any():
-            scores[placed] = fitted.apply(X[placed], scores[placed])
-        if not placed.all():
-            warnings.warn(
-                f"{(~placed).sum():,} of {len(X):,} rows could not be placed, and were left "
-                "unchanged. No audit covers them.",
-                stacklevel=3,
-            )
-        return scores, placed
+        scores = self._scores(X)
+        return self.fitted_.repaired(X, scores, keep_unplaced=self.keep_unplaced)
 
     def audit(
         self,
@@ -287,69 +222,37 @@ class MultifairRepair(Estimator):
         when ``gap_upper`` is within its limit, and fails when ``gap_lower`` is above its upper
         limit. A set with a group of under 30 people has no useful interval.
 
-        ``threshold`` and ``high_is_bad`` are as in `mmfair.audit`.
+        A ``markdown_limit`` is judged as in any audit. ``threshold`` and ``high_is_bad`` are as in
+        `mmfair.audit`. A rule that was fitted with ``high_is_bad`` need not be given it again.
         """
         scores, placed = self._repaired(X := as_table(X))
-        if not placed.any():
-            raise ValueError("people has no rows that can be audited.")
-        confidence = as_number(confidence, "confidence", 0, 1, strict=True)
-        cut = None if threshold is None else as_number(threshold, "threshold", -np.inf)
-        found = self.fitted_.audit(
-            X[placed], scores[placed], confidence, np.random.default_rng(random_state)
+        return self.fitted_.judged(
+            X[placed], scores[placed], confidence, random_state, threshold, high_is_bad=high_is_bad
         )
-        return replace(found, threshold=cut, high_is_bad=high_is_bad)
 
-    def _scores(self, X: pd.DataFrame, settings: Settings) -> pd.Series:
-        if (model := self.estimator) is None:
-            check_columns(X, "people", [settings.score_column])
-            return X[settings.score_column].rename(f'people["{settings.score_column}"]')
+    def _scores(self, X: pd.DataFrame) -> pd.Series:
+        check_is_fitted(self)
+        if self.estimator is not None:
+            return self._model_scores(X)
+        if self.fitted_.wraps_a_model:
+            raise ValueError(
+                "This rule repairs a model's scores, and models are not saved. Call "
+                "set_params(estimator=model)."
+            )
+        return self.fitted_.scores_in(X)
+
+    def _model_scores(self, X: pd.DataFrame) -> pd.Series:
+        model = self.estimator
         names = list(getattr(model, "feature_names_in_", []))
         check_columns(X, "people", names)
         inputs = X[names] if names else X
         if len(X) == 0 or not hasattr(model, "predict_proba"):
-            return pd.Series(
-                np.ravel(model.predict(inputs) if len(X) else []), name="The estimator's scores"
-            )
-        if (chances := model.predict_proba(inputs)).shape[1] != 2:
+            scores = np.ravel(model.predict(inputs) if len(X) else [])
+        elif (chances := model.predict_proba(inputs)).shape[1] == 2:
+            scores = chances[:, 1]
+        else:
             raise ValueError(f"estimator has {chances.shape[1]} classes. A score needs two.")
-        return pd.Series(chances[:, 1], name="The estimator's scores")
-
-    @staticmethod
-    def _checked(given: pd.Series, settings: Settings) -> Vector:
-        scores = as_vector(given, given.name)
-        check_within(scores, given.name, settings.bounds)
-        return scores
+        return pd.Series(scores, X.index, name="The estimator's scores")
 
     def __sklearn_clone__(self) -> Self:
         return type(self)(**self.get_params(deep=False))  # the parameters are never changed here
-
-    def to_state(self) -> dict[str, Any]:
-        check_is_fitted(self)
-        options = {name: getattr(self, name) for name in _OPTIONS} | {
-            "loss": loss_to_state(self.loss)
-        }
-        return self.fitted_.to_state() | {"options": options}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        fitted, options = FittedRepair.from_state(state), dict(state["options"])
-        options["loss"] = loss_from_state(options.get("loss", "squared"))
-        repair = cls(fitted.rule, None, **asdict(fitted.settings), **options)
-        repair._adopt(fitted)
-        return repair
-
-
-def _leeway(fair: Multifair, ruled: Vector) -> Vector:
-    """A rule only follows the solver. Half of tau is put down to that, and more is unfairness."""
-    over, most = (fair.value(ruled) - fair.distances.upper - fair.tau).clip(0), fair.tau / 2
-    errors = 2 * standard_errors(fair.sets, ruled)
-    if unfair := [
-        name for name, excess in zip(fair.names, over - errors, strict=True) if excess > most
-    ]:
-        warnings.warn(
-            f"The rule cannot follow this repair: it leaves {listing(unfair)} unfair on the fitted "
-            "people themselves. That happens with a group of under ten, or when moves depend on "
-            "who is whose counterpart, as they do with kept means. Repair each batch afresh.",
-            stacklevel=3,
-        )
-    return np.minimum(over, most) + errors

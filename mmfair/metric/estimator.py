@@ -187,7 +187,7 @@ class TripletMetric(FittedMetric):
             rank_was_chosen=self.rank == "auto",
             lapses=self.lapse == "auto",
         )
-        self._adopt(self.path_[-1].copy(), feature_names(X), categories, bootstrap)
+        self.adopt(self.path_[-1].copy(), feature_names(X), categories, bootstrap)
         self._measure_deviations(given.people)
         return self
 

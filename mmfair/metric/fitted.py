@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from mmfair.core.checks import Indices, Matrix, Vector, as_distances
+from mmfair.core.checks import Indices, Matrix, Vector
 from mmfair.metric.answers import read_answers
 from mmfair.metric.bootstrap import Bootstrap, Refits
 from mmfair.metric.categories import owners
 from mmfair.metric.features import project, select_features
 from mmfair.metric.likelihood import margins
 from mmfair.metric.space import Learned
-
-_FACTS = ("n_iter_", "converged_", "n_answers_", "n_blank_")
-_LATER_FACTS = {"lapse_": 0.0} | dict.fromkeys(["n_ties_", "status_", "loss_", "lower_bound_"])
-"""What a metric saved in format version 1 is taken to have."""
 
 
 class FittedMetric(Learned, TransformerMixin, BaseEstimator):
@@ -63,7 +57,7 @@ class FittedMetric(Learned, TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         per_unit = self._per_unit()
-        table = pd.DataFrame({"per_unit": per_unit, "per_deviation": per_unit * self._deviations})
+        table = pd.DataFrame({"per_unit": per_unit, "per_deviation": per_unit * self.deviations_})
         table["share"] = (table.per_deviation**2 / (table.per_deviation**2).sum()).fillna(0.0)
         table.index = pd.Index(getattr(self, "feature_names_in_", table.index), name="feature")
         return table.sort_values("share", ascending=False, kind="stable")
@@ -73,7 +67,7 @@ class FittedMetric(Learned, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return np.array([f"component_{c}" for c in range(self.rank_)], dtype=object)
 
-    def _adopt(
+    def adopt(
         self,
         components: Matrix,
         names: list[str] | None,
@@ -99,12 +93,12 @@ class FittedMetric(Learned, TransformerMixin, BaseEstimator):
 
     def _measure_deviations(self, people: Matrix) -> None:
         """Keep each feature's standard deviation. A category's is in units of its ``per_unit``."""
-        self._deviations = np.zeros(self.n_features_in_)
+        self.deviations_ = np.zeros(self.n_features_in_)
         for feature, (own, unit) in enumerate(zip(self._columns(), self._per_unit(), strict=True)):
             points = people[:, own]
             if len(own) > 1:
                 points = points @ self.components_[:, own].T / (unit or 1)
-            self._deviations[feature] = np.linalg.norm(points.std(axis=0))
+            self.deviations_[feature] = np.linalg.norm(points.std(axis=0))
 
     def _features(self, X: ArrayLike) -> Matrix:
         check_is_fitted(self)
@@ -112,7 +106,7 @@ class FittedMetric(Learned, TransformerMixin, BaseEstimator):
         return select_features(X, names, self.components_.shape[1], self.categories_)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_deviations")  # the last thing that a fit sets
+        return hasattr(self, "deviations_")  # the last thing that a fit sets
 
     def factor(self) -> Matrix:
         check_is_fitted(self)
@@ -123,48 +117,3 @@ class FittedMetric(Learned, TransformerMixin, BaseEstimator):
         if isinstance(self._bootstrap, Bootstrap):
             self._bootstrap = self._bootstrap.run()
         return self._bootstrap
-
-    def to_state(self) -> dict[str, Any]:
-        """Plain JSON values that hold no person and no answer."""
-        check_is_fitted(self)
-        options = self.get_params()
-        if not isinstance(options["random_state"], int | np.integer):
-            options["random_state"] = None
-        return {
-            "options": {name: np.asarray(value).tolist() for name, value in options.items()},
-            "features": np.asarray(getattr(self, "feature_names_in_", None)).tolist(),
-            "components": self.components_.tolist(),
-            "deviations": self._deviations.tolist(),
-            "categories": self.categories_,
-            "refits": [[np.asarray(part).tolist() for part in refits] for refits in self.refits()],
-            "raters": None if self.raters_ is None else self.raters_.reset_index().to_dict("list"),
-            "facts": {name: getattr(self, name) for name in (*_FACTS, *_LATER_FACTS)},
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        components = np.array(state["components"], dtype=float)
-        p, names = components.shape[1], state["features"]
-        categories = state["categories"]
-        refits = [
-            Refits(np.array(fit, dtype=float), np.array(again, dtype=float), rival)
-            for fit, again, rival in state["refits"]
-        ]
-        if not all(
-            again.shape[1:] == (len(fit), p) == fit.shape and len(again) > 1
-            for fit, again, _ in refits
-        ):
-            raise ValueError("The saved metric's replicates do not match its components.")
-        named = p if names is None else len(owners(names, categories))
-        if named != p or not set(categories) <= set(names or ()):
-            raise ValueError(f"The saved metric has {p} features, but names {named}.")
-        metric = cls(**state["options"])
-        metric._adopt(components, names, categories, refits)
-        metric._deviations = as_distances(state["deviations"], "deviations", metric.n_features_in_)
-        raters = state["raters"]
-        metric.raters_ = None if raters is None else pd.DataFrame(raters).set_index("rater")
-        metric.__dict__.update({name: state["facts"][name] for name in _FACTS})
-        metric.__dict__.update(
-            {name: state["facts"].get(name, v) for name, v in _LATER_FACTS.items()}
-        )
-        return metric

@@ -17,6 +17,7 @@ from mmfair.comparisons.labels import refine, representatives
 from mmfair.core.checks import Indices, Mask, Vector, as_count, as_mask, check_mapping, frozen
 from mmfair.core.errors import InputError
 from mmfair.core.frames import check_order, row_labels
+from mmfair.core.limits import MOST_KNOTS
 from mmfair.model.hypotheses import Variables
 from mmfair.model.losses import Bounds
 from mmfair_solvers import cp
@@ -79,7 +80,7 @@ class Curves:
         }
         vars(self).update(
             groups=masks,
-            knots=as_count(knots, "knots"),
+            knots=as_count(knots, "knots", 1, MOST_KNOTS),
             people_per_knot=as_count(people_per_knot, "people_per_knot"),
             fewest=as_count(fewest, "fewest"),
             row_labels=row_labels(groups),
@@ -225,3 +226,12 @@ class CurveBasis:
         groups = [name for name, own in self.knots.items() for _ in own]
         knots = self.grid[np.concatenate(list(self.knots.values()))]
         return pd.DataFrame({"group": groups, "score": knots, "move": theta})
+
+
+def moves_at_knots(curves: pd.DataFrame) -> pd.DataFrame:
+    """`Solution.curves` as groups by knots, the largest moves first, and without flat curves."""
+    knots, groups = np.unique(curves["score"]), curves.groupby("group", sort=False)
+    moves = {name: np.interp(knots, own["score"], own["move"]) for name, own in groups}
+    table = pd.DataFrame.from_dict(moves, "index", columns=knots).rename_axis("group")
+    sizes = table.abs().mean(axis=1)
+    return table.loc[sizes[sizes > 0].sort_values(ascending=False, kind="stable").index]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from mmfair.comparisons.labels import representatives
@@ -41,7 +42,9 @@ class Tied:
     """
 
     labels: Indices = field(repr=False)
-    """From 0, with none left out."""
+
+    def __post_init__(self) -> None:
+        vars(self).update(labels=frozen(pd.factorize(np.asarray(self.labels))[0]))
 
     @property
     def leaders(self) -> Indices:

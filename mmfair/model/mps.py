@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import highspy
 import numpy as np
@@ -14,12 +14,10 @@ from scipy import sparse
 from mmfair.core.errors import UnsupportedProblem
 from mmfair.model.curves import CurveBasis
 from mmfair.model.fairness import Fairness
+from mmfair.model.formulas import Formulas
 from mmfair.model.hypotheses import Linear, Tied
 from mmfair.model.losses import Kinked, Squared
 from mmfair.model.side import LinearConstraint, Moves
-
-if TYPE_CHECKING:
-    from mmfair.model.problem import Problem
 
 
 class _Model:
@@ -53,7 +51,7 @@ class _Model:
         self.highs.changeColsCost(len(each), first + np.arange(len(each)), each)
 
 
-def _scores(model: _Model, problem: Problem) -> int:
+def _scores(model: _Model, problem: Formulas) -> int:
     """Add the scores' columns, and the hypothesis's rows. Returns the position of the first."""
     space, y, bounds = problem.space, problem.targets, problem.bounds
     n, eye, inf = len(y), sparse.eye_array(len(y), format="csr"), np.inf
@@ -73,7 +71,7 @@ def _scores(model: _Model, problem: Problem) -> int:
     return f
 
 
-def write_mps(problem: Problem, path: str | PathLike[str]) -> None:
+def write_mps(problem: Formulas, path: str | PathLike[str]) -> None:
     if Path(path).suffix != ".mps":
         raise ValueError(f"{path} must end in .mps.")
     problem.check_listing()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,18 +11,16 @@ from scipy.optimize import lsq_linear
 from mmfair.comparisons.family import Tangent
 from mmfair.core.checks import Matrix, Vector, as_distances, as_vector
 from mmfair.model.curves import CurveBasis
+from mmfair.model.formulas import Formulas
 from mmfair.model.hypotheses import Linear, Tied
 from mmfair_solvers import cp
 from mmfair_solvers.conic import solve_conic
-
-if TYPE_CHECKING:
-    from mmfair.model.problem import Problem
 
 
 class Oracle:
     """Minimise ``loss(f)`` subject to ``excess(f) <= 0``, over the image of ``project``."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Formulas) -> None:
         self.problem = problem
         self._last: tuple[Vector, Tangent] | None = None
 

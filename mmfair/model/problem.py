@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from os import PathLike
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmfair.comparisons.family import Tangent, stack
 from mmfair.core.checks import (
     Vector,
     as_bounds,
@@ -19,29 +17,16 @@ from mmfair.core.checks import (
     as_vector,
     check_choice,
     check_within,
-    frozen,
     refuse_rows,
 )
-from mmfair.core.errors import UnsupportedProblem
 from mmfair.core.frames import check_order, row_labels
-from mmfair.model.constraints import Constraint, Term, as_constraints, as_term, by_constraint
-from mmfair.model.curves import CurveBasis, Curves
+from mmfair.model.constraints import Constraint, as_constraints, as_term, by_constraint
 from mmfair.model.explicit import CvxpyModel, form_of
-from mmfair.model.fairness import Fairness
-from mmfair.model.hypotheses import Linear, Tied, free_variables
-from mmfair.model.losses import LOSSES, Bounds, Loss
+from mmfair.model.formulas import Formulas, Hypothesis
+from mmfair.model.hypotheses import free_variables
+from mmfair.model.losses import LOSSES, Loss
 from mmfair.model.oracle import Oracle
-from mmfair.model.side import Moves
 from mmfair_solvers import cp
-
-Hypothesis = Linear | Curves | CurveBasis | Tied
-
-MAX_PAIRS = 125_000
-"""The most pairs in a cvxpy model: all those of 500 people."""
-MAX_WEIGHTS = 10_000_000
-"""The most entries in its averaging matrix: one for each pair in each set."""
-PAIRS_A_PERSON = 10
-"""A model as sparse as this, as counterparts make it, may have more."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +48,7 @@ class Evaluation:
 
 
 @dataclass(frozen=True, eq=False, init=False)
-class Problem:
+class Problem(Formulas):
     """Minimise the weighted mean of ``loss(f[i], targets[i])`` subject to the constraints.
 
     Parameters
@@ -89,17 +74,6 @@ class Problem:
     >>> problem.evaluate([0.0, 0.5])
     Evaluation(loss=0.0625, violation=0.25)
     """
-
-    targets: Vector = field(repr=False)
-    constraints: tuple[Constraint, ...]
-    loss: str | Loss
-    bounds: Bounds
-    hypothesis: Hypothesis | None
-    weights: Vector | None = field(repr=False)
-    terms: tuple[Term, ...] = field(repr=False, init=False)
-    """The constraints as they apply to these targets."""
-    space: Linear | CurveBasis | Tied | None = field(repr=False, init=False)
-    """The hypothesis as it applies to them."""
 
     def __init__(
         self,
@@ -136,11 +110,6 @@ class Problem:
         """The same problem, but for its constraints."""
         rest = self.loss, self.bounds, self.hypothesis
         return Problem(self.targets, constraints, *rest, weights=self.weights)
-
-    @property
-    def fits_a_model(self) -> bool:
-        """Whether the scores are a linear model's, which the bounds do not hold, or a repair's."""
-        return isinstance(self.hypothesis, Linear)
 
     def evaluate(self, scores: ArrayLike) -> Evaluation:
         """Judge any scores: their loss, and how far they are from meeting the constraints."""
@@ -205,54 +174,6 @@ class Problem:
             )
         model = cp.Problem(cp.Minimize(self.shares @ each), list(rows.values()))
         return CvxpyModel(model, f, rows, coef, intercept, self.terms, forms)
-
-    @cached_property
-    def shares(self) -> Vector:
-        """Each person's weight in the mean loss."""
-        if self.weights is None:
-            return np.broadcast_to(1 / len(self.targets), len(self.targets))
-        return frozen(self.weights / self.weights.sum())
-
-    @cached_property
-    def loss_function(self) -> Loss:
-        return self.loss if isinstance(self.loss, Loss) else LOSSES[self.loss](self.bounds)
-
-    @cached_property
-    def limits(self) -> Vector:
-        """Each row's limit, in the constraints' order."""
-        return frozen(np.concatenate([term.limits for term in self.terms]))
-
-    def mean_loss(self, scores: Vector) -> float:
-        each = self.loss_function.value(scores, self.targets)
-        return float(
-            np.sum(self.shares * (each if self.weights is None else np.where(self.shares, each, 0)))
-        )
-
-    def clip(self, scores: Vector) -> Vector:
-        """The nearest scores within the bounds and any limits on moves."""
-        for term in self.terms:
-            if isinstance(term, Moves):
-                scores = np.clip(scores, term.ends.get(-1), term.ends.get(1))
-        return scores.clip(*self.bounds)
-
-    def tangent(self, scores: Vector) -> Tangent:
-        return stack([term.tangent(scores) for term in self.terms], len(scores))
-
-    def listing_cost(self) -> tuple[float, float]:
-        """Upper bounds on the pairs and on the weights in the explicit model."""
-        costs = [term.listing_cost() for term in self.terms if isinstance(term, Fairness)]
-        pairs, weights = np.sum([(0, 0), *costs], axis=0)
-        return pairs, weights
-
-    def check_listing(self) -> None:
-        pairs, weights = self.listing_cost()
-        most = max(MAX_PAIRS, PAIRS_A_PERSON * len(self.targets))
-        if pairs > most or weights > MAX_WEIGHTS:
-            raise UnsupportedProblem(
-                f"The cvxpy model would list up to {pairs:,.0f} pairs, with {weights:,.0f} places "
-                f"in sets. The limits are {most:,} and {MAX_WEIGHTS:,}. "
-                'Use the solver "cutting-plane" or "switching".'
-            )
 
 
 def _kinds(constraints: Sequence[Constraint]) -> list[str]:

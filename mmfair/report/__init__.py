@@ -4,14 +4,16 @@ Every plot draws on ``ax`` and returns it. Without ``ax`` it makes a figure of i
 needs no display and is unknown to pyplot: save it with ``ax.figure.savefig(path)``.
 """
 
-from mmfair.report.curves import plot_convergence, plot_profile, plot_tradeoff
+from mmfair.report.curves import plot_curves
 from mmfair.report.markdowns import plot_balance, plot_markdowns
 from mmfair.report.page import render_report, write_report
 from mmfair.report.plots import plot_gaps, plot_moves, plot_prices
+from mmfair.report.solvers import plot_convergence, plot_profile, plot_tradeoff
 
 __all__ = [
     "plot_balance",
     "plot_convergence",
+    "plot_curves",
     "plot_gaps",
     "plot_markdowns",
     "plot_moves",

@@ -10,10 +10,12 @@ from typing import Any
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 RED, AMBER, GREEN, BLUE = "#d55e00", "#e69f00", "#009e73", "#0072b2"
 SKY, PINK, INK, GREY = "#56b4e9", "#cc79a7", "#22272e", "#d5dae0"
+COLOURS = BLUE, SKY, GREEN, PINK, RED, AMBER, INK
 
 FONT_SIZE = 9
 _NAME_SHARE = 0.42  # of the width that the plot has
@@ -56,6 +58,24 @@ def legend_above(ax: Axes) -> None:
         handlelength=1.2,
         handletextpad=0.4,
     )
+
+
+def legend_beside(ax: Axes, lines: list[Line2D], names: list[str]) -> None:
+    """Labels are set afterwards, because a legend drops those that start with an underscore.
+
+    A narrow plot has no room beside it, and gets the legend above.
+    """
+    labels, wide = [fit(name, 40) for name in names], _inches(ax) > 4.5
+    legend = ax.legend(
+        lines,
+        ["line"] * len(lines),
+        frameon=False,
+        fontsize=FONT_SIZE,
+        loc="upper left" if wide else "lower left",
+        bbox_to_anchor=(1, 1) if wide else (0, 1),
+    )
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set(text=label, **plain_text(labels))
 
 
 def plain_text(labels: Sequence[str]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import io
 import os
 import warnings
 from base64 import b64encode
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,9 @@ from mmfair.auditing.verdicts import worst_groups_first
 from mmfair.core.files import digest, replacing
 from mmfair.core.wording import counted, figure, percent
 from mmfair.model import Multifair
+from mmfair.model.curves import moves_at_knots
 from mmfair.report import canvas, tables, wording
+from mmfair.report.curves import plot_curves
 from mmfair.report.markdowns import plot_balance, plot_markdowns
 from mmfair.report.plots import ROWS, draw_gaps, plot_moves, plot_prices
 from mmfair.search.finding import Findings
@@ -33,6 +35,7 @@ from mmfair.solving import Solution
 
 _MOST_ROWS = 5_000  # of a table; browsers crawl beyond that
 _MOST_DECIMALS = 8
+_CURVES_HEIGHT = 6  # in rows of the other plots
 _WIDTHS = {"wide": 8.6, "narrow": 3.9}  # inches: shrinking a wide plot would shrink its text
 # Text stays text, so the browser's fonts draw alphabets that matplotlib's lack.
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "mmfair"}
@@ -60,16 +63,19 @@ def render_report(
     True
     """
     inputs = [digest(Path(file)) for file in files]
-    review = Review(result, labels, threshold, inputs=inputs, high_is_bad=high_is_bad)
-    return render(review, title, [notes] if isinstance(notes, str) else list(notes), search, hidden)
+    review = Review(result, labels, threshold, high_is_bad=high_is_bad)
+    notes = [notes] if isinstance(notes, str) else notes
+    return render(review, title, list(notes), inputs, search, hidden)
 
 
 def render(
     review: Review,
     title: str,
     notes: list[str],
+    inputs: list[tuple[str, str]],
     search: Findings | None,
     hidden: HiddenMarkdowns | None,
+    settings: Mapping[str, object] | None = None,
 ) -> str:
     before, final, solution, sets = (
         review.before,
@@ -77,11 +83,15 @@ def render(
         review.solution,
         tables.set_table(review),
     )
+    banners = wording.banners(review, len(search or ()), hidden.findings() if hidden else [])
+    settings = review.all_settings if settings is None else settings
+    repaired = solution is not None and not solution.problem.fits_a_model
     content: dict[str, Any] = {
         "title": title,
         "notes": notes,
         "people": len(before.scores),
-        "verdicts": wording.banners(review, len(search or ()), hidden.findings() if hidden else []),
+        "summary": review.summary if repaired else "",
+        "verdicts": banners,
         "threshold": review.threshold,
         "high_is_bad": review.high_is_bad,
         "impact": tables.impact_cells(
@@ -100,14 +110,16 @@ def render(
         "search": None if search is None else search.to_frame(),
         "hidden": None if hidden is None else hidden.to_frame(),
         "markdowns": _markdowns(before) if before.checks else None,
+        "left": _intervals(final) if repaired and review.changed and final.checks else None,
+        "curves": _curves(solution) if solution and solution.curves is not None else None,
         "blind_spots": final.main_blind_spots,
         "blind_spot": final.blind_spot,
         "break_even": words.break_even(before.break_even()),
         "scarce": _scarce(before),
         "panel": review.panel,
         "assumptions": wording.assumptions(review.result, before),
-        "settings": {name: wording.setting(value) for name, value in review.all_settings.items()},
-        "inputs": review.inputs,
+        "settings": {name: wording.setting(value) for name, value in settings.items()},
+        "inputs": inputs,
         "stamp": stamp(),
         "solution": solution,
     }
@@ -184,6 +196,10 @@ def write_report(
         hidden=hidden,
         high_is_bad=high_is_bad,
     )
+    write_page(path, page)
+
+
+def write_page(path: str | os.PathLike[str], page: str) -> None:
     with replacing(Path(path)) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="replace")
 
@@ -216,16 +232,32 @@ def _pictures(plot: Callable[..., Axes], rows: int) -> dict[str, str]:
 
 def _markdowns(audit: Audit) -> dict[str, Any]:
     """What the page shows of an audit's counterparts."""
-    table, balance = audit.markdowns(), audit.balance().dropna()
-    rows = worst_groups_first(table, high_is_bad=audit.high_is_bad)
+    shown, balance = _intervals(audit), audit.balance().dropna()
     columns = len(balance.index.unique("column"))
-    return {
-        "table": table.iloc[rows],
+    return shown | {
         "confidence": audit.checks[0].confidence,
-        "plot": _pictures(partial(plot_markdowns, audit), int(np.isfinite(table["upper"]).sum())),
-        "overlap": audit.overlap().iloc[rows],
+        "overlap": audit.overlap().iloc[shown["rows"]],
         "balance": balance.groupby("column").max().sort_values("after", ascending=False),
         "balance_plot": _pictures(partial(plot_balance, audit), columns),
+    }
+
+
+def _intervals(audit: Audit) -> dict[str, Any]:
+    """The markdowns, worst first, and their plot."""
+    table = audit.markdowns()
+    rows = worst_groups_first(table, high_is_bad=audit.high_is_bad)
+    plot = _pictures(partial(plot_markdowns, audit), int(np.isfinite(table["upper"]).sum()))
+    return {"table": table.iloc[rows], "rows": rows, "plot": plot}
+
+
+def _curves(solution: Solution) -> dict[str, Any]:
+    """Each group's move at every knot, and their plot."""
+    assert solution.curves is not None
+    table, largest = moves_at_knots(solution.curves), solution.curves["move"].abs().max()
+    table = table.rename(columns=lambda knot: f"At {_number(knot)}")
+    return {
+        "table": table.map(lambda move: tables.typeset(figure(move, largest))),
+        "plot": _pictures(partial(plot_curves, solution), _CURVES_HEIGHT if len(table) else 0),
     }
 
 

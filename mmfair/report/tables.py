@@ -12,7 +12,7 @@ from mmfair.auditing.impact import before_and_after
 from mmfair.auditing.review import Review
 from mmfair.auditing.verdicts import worst_first
 from mmfair.core.checks import Mask
-from mmfair.model import Multifair
+from mmfair.model import MarkdownLimit, Multifair
 from mmfair.model.constraints import by_constraint
 from mmfair.model.fairness import Fairness
 from mmfair.solving import Solution
@@ -94,8 +94,8 @@ def move_table(solution: Solution) -> pd.DataFrame:
 def _groups(solution: Solution) -> list[tuple[str, Mask]]:
     """The groups with members. One that several constraints share is listed once."""
     found: dict[tuple[str, bytes], Mask] = {}
-    for constraint in solution.problem.terms:
-        if isinstance(constraint, Multifair):
+    for constraint in solution.problem.constraints:
+        if isinstance(constraint, Multifair | MarkdownLimit):
             for name, mask in constraint.sets.groups.items():
                 found[name, np.packbits(mask).tobytes()] = mask
     return [(name, mask) for (name, _), mask in found.items() if mask.any()]

@@ -9,10 +9,12 @@ import numpy as np
 from mmfair.auditing import Audit
 from mmfair.auditing.evidence import Fair
 from mmfair.auditing.review import Review
+from mmfair.auditing.summary import CURVES_CANNOT
 from mmfair.auditing.verdicts import VERDICTS
 from mmfair.auditing.words import NOT_A_CAUSE, tally_clause
 from mmfair.core.wording import Advised, amount, counted, percent
 from mmfair.model import Multifair, StrongMultifair
+from mmfair.model.hypotheses import Tied
 from mmfair.solving import Solution
 
 _STOPS = {
@@ -30,12 +32,16 @@ class Verdict(NamedTuple):
     """"pass", "undecided", "fail" or "empty": the colour of the box."""
     headline: str
     detail: str
+    remedy: str = ""
+    """It may name flags, so the page keeps it out of its opening."""
 
 
 def setting(value: object) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(map(setting, value))
-    return "yes" if value is True else f"{value:g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return np.format_float_positional(value, 6, fractional=False, trim="-")
+    return "yes" if value is True else str(value)
 
 
 def banners(review: Review, searched: int, hidden: list[str]) -> list[Verdict]:
@@ -45,20 +51,23 @@ def banners(review: Review, searched: int, hidden: list[str]) -> list[Verdict]:
     ``hidden`` has a sentence for each markdown that a search found in part of a group.
     """
     final, solution = review.final, review.solution
-    warnings = [Verdict("fail", harm.headline, harm.detail) for harm in review.harms]
+    warnings = [
+        Verdict("fail", harm.headline, *Advised.parts(harm.detail)) for harm in review.harms
+    ]
     warnings += filter(None, [early_stop(solution) if solution else None])
     warnings += [
         Verdict("undecided", "One rater decides this result.", said)
         for said in review.before.cautions
     ]
     warnings += [
-        Verdict("undecided", "The comparisons limit what this audit can show.", said)
+        Verdict(
+            "undecided", "The comparisons limit what this audit can show.", *Advised.parts(said)
+        )
         for said in review.before.caveats
     ]
     if final.blind_spot and final.blind_spot.large and not (searched or hidden):
-        warnings.append(
-            Verdict("undecided", "This audit has a large blind spot.", final.blind_spot.sentence)
-        )
+        said = Advised.parts(final.blind_spot.sentence)
+        warnings.append(Verdict("undecided", "This audit has a large blind spot.", *said))
     if solution and not searched and final.verdict != "empty":
         verdicts = repair_verdicts(review, solution)
     else:
@@ -66,7 +75,8 @@ def banners(review: Review, searched: int, hidden: list[str]) -> list[Verdict]:
     if hidden:
         detail = "A search found this in part of a group, and confirmed it on other people."
         verdicts.insert(0, Verdict("fail", hidden[0], " ".join([detail, *hidden[1:]])))
-    if warnings or any(v.tone in ("fail", "undecided") for v in verdicts):  # no green beside those
+    lost = "lost" in review.impact and review.impact["lost"].iloc[0] > 0
+    if warnings or lost or any(v.tone in ("fail", "undecided") for v in verdicts):  # then no green
         verdicts = [v._replace(tone="empty") if v.tone == "pass" else v for v in verdicts]
     return warnings + verdicts
 
@@ -129,44 +139,56 @@ def audit_verdict(
 
 
 def repair_verdicts(review: Review, solution: Solution) -> list[Verdict]:
-    before, after = review.before, review.final
+    """What was found before, and then any markdown that is left, and the verdict on the gaps."""
+    before, after, fitted = review.before, review.final, solution.problem.fits_a_model
+    verdicts = [
+        *_markdowns_after(review),
+        *([_gaps_after(review, solution)] * bool(after.constraints)),
+    ]
+    if before.verdict != "fail" or fitted or not review.changed:
+        return verdicts
+    first, *others = before.findings()
+    detail = " ".join([*others, _UNJUSTIFIED] if before.counts["fail"] else others)
+    return [
+        Verdict("empty", f"Before the repair: {first[0].lower()}{first[1:]}", detail),
+        *verdicts,
+    ]
+
+
+def _markdowns_after(review: Review) -> list[Verdict]:
+    after = review.final
+    if not (after.markdown_findings and review.markdowns_left):
+        return [markdown_verdict(after)] if after.markdown_limits else []
+    first, *others = review.markdowns_left
+    tone = "fail" if after.markdown_verdict == "fail" else "undecided"
+    return [Verdict(tone, first, " ".join(said.fact for said in others), others[-1].remedy)]
+
+
+def _gaps_after(review: Review, solution: Solution) -> Verdict:
+    before, after, fitted = review.before, review.final, solution.problem.fits_a_model
+    passed = after.gap_verdict == "pass"
     if not review.changed:
-        tone, headline, detail = audit_verdict(after, after.gap_findings())
-        detail = (
-            f"The scores already pass on every comparison set. In all, {tally_clause(after.counts)}."
-            if after.passed
-            else detail
-        )
-        return [Verdict(tone, headline, f"Nobody's score was changed. {detail}")]
-    fitted = solution.problem.hypothesis is not None
+        tone, headline, detail, _ = audit_verdict(after, after.gap_findings())
+        if passed:
+            tally = tally_clause(after.counts)
+            detail = f"The scores already pass on every comparison set. In all, {tally}."
+        return Verdict(tone, headline, detail)
     new, old = ("fitted", "targets") if fitted else ("repaired", "original scores")
-    change = solution.scores - solution.problem.targets
-    worse, harm = (change > 0, "raised") if review.high_is_bad else (change < 0, "lowered")
+    moves = np.abs(solution.scores - solution.problem.targets)
     moved = (
         f"On the {old}, {tally_clause(before.counts)}. The {new} scores differ from them by "
-        f"{np.abs(change).mean():.3g} on average, and by {np.abs(change).max():.3g} at "
-        f"most.{'' if worse.any() else f' Nobody was {harm}.'}"
+        f"{amount(moves.mean())} on average, and by {amount(moves.max())} at most."
     )
-    if after.passed:
-        verdict = Verdict(
-            "pass",
-            "After the repair, no unfairness is found."
-            if not fitted
-            else "No unfairness is found in the model.",
-            f"The {new} scores pass on every comparison set. {moved}",
-        )
-    else:
-        tone, _, detail = audit_verdict(after, after.gap_findings(), scores=f"The {new} scores")
-        verdict = Verdict(
-            tone,
-            "No unfairness is proven after the repair, but some may remain.",
-            f"{detail} {moved}",
-        )
-    if not before.counts["fail"] or fitted:
-        return [verdict]
-    first, *others = before.findings()
-    detail = " ".join([*others, _UNJUSTIFIED])
-    return [Verdict("empty", f"Before the repair: {first[0].lower()}{first[1:]}", detail), verdict]
+    if not passed:
+        tone, _, detail, _ = audit_verdict(after, after.gap_findings(), scores=f"The {new} scores")
+        headline = "After the repair, no gap is proven too wide, but some may be."
+        return Verdict(tone, headline, f"{detail} {moved}")
+    headline = "After the repair, no unfairness is found."
+    if after.markdown_findings or not after.passed:
+        headline = "The gaps between similar people are within their limits."
+    elif fitted:
+        headline = "No unfairness is found in the model."
+    return Verdict("pass", headline, f"The {new} scores pass on every comparison set. {moved}")
 
 
 def early_stop(solution: Solution) -> Verdict | None:
@@ -193,7 +215,14 @@ def assumptions(result: Audit | Solution, audit: Audit) -> list[str]:
         ]
     if sum(isinstance(c, Multifair) and c.distances.confidence < 1 for c in constraints) > 1:
         said.append("Each constraint's confidence is its own: their chances of error add up.")
-    if isinstance(result, Solution) and result.problem.hypothesis is not None:
+    if isinstance(result, Solution) and result.curves is not None:
+        said.append(f"The loss is compared with that of other curves only. {CURVES_CANNOT}")
+    if isinstance(result, Solution) and isinstance(result.problem.hypothesis, Tied):
+        said.append(
+            "People with the same groups, fair columns, score and weight were given the same new "
+            "score. The loss is compared with that of other such scores only."
+        )
+    if isinstance(result, Solution) and result.problem.fits_a_model:
         said.append(
             "The scores are a linear function of features, judged before clipping to the bounds. "
             "Clipping only narrows gaps. The loss is compared with other such functions only."

@@ -90,8 +90,8 @@ class CurveProgram(BasisProgram):
         self.whiten(np.sqrt(squares.clip(0)), V.T, floor)
 
         self.shape = basis.rows(self.problem.bounds)
-        blocks = [(G[:, self.kept], h, _SHAPE) for G, h in self.shape.values()]
-        blocks += self._linear_limits()
+        of_shape = ((G[:, self.kept], h, _SHAPE) for G, h in self.shape.values())
+        blocks = [*of_shape, *self._linear_limits()]
         self.A = np.vstack([G @ self.R_inverse for G, _, _ in blocks])
         self.b = np.concatenate([h for _, h, _ in blocks])
         self.owner = np.concatenate([np.broadcast_to(row, len(h)) for _, h, row in blocks])

@@ -142,7 +142,7 @@ class FreeProgram(ScoreProgram):
     def shrunk(self, x: Vector) -> Vector:
         assert self.fair is not None
         of_sets = all(isinstance(own, OfSets) for own in self.fair)
-        gaps = self.linearize(x).tangent.values if of_sets else None
+        gaps = self.tangent(x).values if of_sets else None
         return self.nearest(
             shrink(self.problem, self.fair, self.links, self.ideal, self.scores(x), gaps)
         )

@@ -14,8 +14,9 @@ from mmfair.core.errors import InputError, UnsupportedProblem
 from mmfair.core.names import SOLVERS
 from mmfair.model.constraints import Own
 from mmfair.model.curves import CurveBasis
+from mmfair.model.formulas import PAIRS_A_PERSON
 from mmfair.model.losses import Kinked, Squared
-from mmfair.model.problem import PAIRS_A_PERSON, Problem
+from mmfair.model.problem import Problem
 from mmfair.solving.coefficient_program import CoefficientProgram
 from mmfair.solving.curve_program import CurveProgram
 from mmfair.solving.exact import solve_exactly

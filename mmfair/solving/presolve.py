@@ -19,8 +19,9 @@ from mmfair.comparisons.labels import refine, representatives
 from mmfair.comparisons.sweep import sort_within
 from mmfair.core.checks import Indices, Vector
 from mmfair.model.constraints import FEASIBILITY, tolerance
+from mmfair.model.formulas import Hypothesis
 from mmfair.model.hypotheses import Tied
-from mmfair.model.problem import Hypothesis, Problem
+from mmfair.model.problem import Problem
 from mmfair.solving.restoring import Links
 from mmfair.solving.separable import in_units, is_kinked
 from mmfair.solving.shortcuts import Reduction, shortcuts
@@ -120,8 +121,8 @@ class Presolve:
         """Merge within ``bins`` bins a cell. If that saves little, merge only identical people."""
         y = self.problem.targets
         if isinstance(tied := self.problem.space, Tied):
-            person = representatives(tied.labels)
-            return self._points(tied.labels, person, np.bincount(tied.labels) * 1.0, y[person])
+            person, counts = representatives(tied.labels), np.bincount(tied.labels).astype(float)
+            return self._points(tied.labels, person, counts, y[person])
         if self.cells is None:
             return self.everyone()
         point = self._merge(self.cells, bins)

@@ -137,10 +137,13 @@ class ScoreProgram(ABC):
         return self.pull_back(self.problem.shares * slopes)
 
     def linearize(self, x: Vector) -> oracles.Linearization:
+        return Linearization(self, x, self.tangent(x), self.problem.limits)
+
+    def tangent(self, x: Vector) -> Tangent:
         """Restoring a point and cutting it off need the same gaps, so the last ones are kept."""
         if self._last is None or not np.array_equal(self._last[0], x):
             self._last = x.copy(), self.problem.tangent(self.scores(x))
-        return Linearization(self, x, self._last[1], self.problem.limits)
+        return self._last[1]
 
     @cached_property
     def lipschitz(self) -> float:

@@ -21,7 +21,7 @@ from numpy.typing import ArrayLike
 from mmfair.core.checks import Mask, Vector, listing
 from mmfair.core.columns import MOST_GROUPS, one_spelling
 from mmfair.core.errors import InputError
-from mmfair.core.names import CODE, header_key, tidy
+from mmfair.core.names import CODE, OUTCOME_WORDS, header_key, tidy
 from mmfair.tables.numbers import MARKS, evident_marks, parse
 
 Column = Any
@@ -100,8 +100,8 @@ class Table:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __contains__(self, name: str) -> bool:
-        return header_key(name) in map(header_key, self.header)
+    def __contains__(self, name: object) -> bool:
+        return header_key(str(name)) in map(header_key, self.header)
 
     def position(self, name: str, remedy: str = "") -> int:
         exact = [i for i, ours in enumerate(self.header) if tidy(ours) == tidy(name)]
@@ -176,7 +176,7 @@ class Table:
         if name is None:
             return None
         self.require([name], "Check --label.")
-        words = self.text(name).str.casefold().map({"false": 0, "no": 0, "true": 1, "yes": 1})
+        words = self.text(name).str.casefold().map(OUTCOME_WORDS)
         outcomes = self.parsed(name).fillna(words.astype(float))
         self.refuse(~outcomes.isin([0, 1]), name, "is no outcome. Give 0 or 1 for everyone.")
         return outcomes.to_numpy()

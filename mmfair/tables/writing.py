@@ -20,11 +20,10 @@ import pyarrow.compute as pc
 from mmfair.core.checks import Vector
 from mmfair.core.errors import InputError
 from mmfair.core.files import replacing
-from mmfair.core.names import CODE
+from mmfair.core.names import CODE, FAIR_SCORE
 from mmfair.tables.numbers import MARKS, parse
 from mmfair.tables.table import Column, Style, Table, as_text, texts, values
 
-FAIR_SCORE = "fair_score"
 _MOST_IN_A_WORKBOOK = {"rows": 1_048_575, "columns": 16_384}
 _UNFIT_FOR_A_WORKBOOK = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
 _LONGEST_CELL = 32_767

@@ -44,7 +44,7 @@ def test_a_crash_or_an_interrupt_does_not_look_like_a_failed_set(case, monkeypat
     def stop(*args, **kwargs):
         raise error
 
-    monkeypatch.setattr(mf, "audit", stop)
+    monkeypatch.setattr(mf.Study, "audit", stop)
     assert CliRunner().invoke(main, f"audit people.csv {case}").exit_code == status
 
 

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +9,7 @@ from benchmarks.metric_coverage import trial
 from mmfair.comparisons import Comparisons
 from mmfair.distances import Distances
 from mmfair.metric import TripletMetric, simulate_features, simulate_metric, simulate_triplets
+from tests.support import saved_and_loaded
 
 K = np.diag([4.0, 1.0])
 
@@ -66,7 +65,7 @@ def test_people_who_differ_only_in_an_ignored_feature_get_a_bound_of_zero():
     sets = Comparisons.from_pairs({"alike": [(0, 1)], "unlike": [(0, 2)]}, 100)
     distances = Distances.from_metric(sets, metric, X)
     assert distances.lower[0] == 0 < distances.estimate[0]
-    loaded = TripletMetric.from_state(json.loads(json.dumps(metric.to_state())))
+    loaded, _ = saved_and_loaded(metric)
     assert_array_equal(Distances.from_metric(sets, loaded, X).lower, distances.lower)
 
 

@@ -1,4 +1,3 @@
-import json
 import pickle
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.model_selection import cross_val_score
 
 from benchmarks.metric_accuracy import accuracy
 from mmfair.metric import TripletMetric, simulate_features, simulate_triplets
-from tests.support import shared_data
+from tests.support import saved_and_loaded, shared_data
 
 NAMES = ["a", "b", "c", "d", "e"]
 
@@ -139,10 +138,9 @@ def test_the_state_survives_json_and_holds_no_rows(panel):
     X, _, triplets = panel
     people = pd.DataFrame(X, columns=NAMES)
     metric = TripletMetric(np.int64(2)).fit(people, triplets)
-    text = json.dumps(metric.to_state(), allow_nan=False)
-    loaded = TripletMetric.from_state(json.loads(text))
+    loaded, text = saved_and_loaded(metric)
     assert not any(repr(value) in text for value in X.ravel().tolist())
-    assert loaded.to_state() == metric.to_state()
+    assert saved_and_loaded(loaded)[1] == text
     assert_array_equal(loaded.transform(people[NAMES[::-1]]), metric.transform(X))
     pd.testing.assert_frame_equal(loaded.feature_table(), metric.feature_table())
 

@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,6 +11,7 @@ from mmfair import Comparisons, Distances
 from mmfair.metric import TripletMetric, simulate_features, simulate_triplets
 from mmfair.metric.answers import read_answers
 from mmfair.metric.likelihood import Likelihood
+from tests.support import saved_and_loaded
 
 ORDERED = ["anchor", "closer", "farther"]
 
@@ -41,7 +40,7 @@ def test_precisions_are_relative_to_the_careful_raters_and_survive_saving():
     assert_allclose(metric.get_mahalanobis_matrix(), K, atol=0.15)
     shuffled = TripletMetric(2, lapse=0).fit(X, answers.sample(frac=1, random_state=0))
     assert_allclose(shuffled.components_, metric.components_, atol=1e-9)
-    loaded = TripletMetric.from_state(json.loads(json.dumps(metric.to_state())))
+    loaded, _ = saved_and_loaded(metric)
     pd.testing.assert_frame_equal(loaded.raters_, metric.raters_)
     assert metric.fit(X, answers[ORDERED]).raters_ is None
 

@@ -8,7 +8,6 @@ people. So the rule needs no prices, suits any loss, keeps any limit on moves, a
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -70,27 +69,18 @@ class AverageRule:
         starts, (scores, means) = np.cumsum([0, *map(len, knots)]), np.concatenate(knots).T
         return cls(nodes.feature.clip(-1), nodes.threshold.copy(), children, starts, scores, means)
 
-    @classmethod
-    def checked(cls, columns: int, **saved: Any) -> AverageRule:
-        """From the lists in a saved file."""
-        feature, children, starts = (
-            np.array(saved[key], dtype=np.intp) for key in ("feature", "children", "starts")
-        )
-        threshold, scores, moves = (
-            np.array(saved[key], dtype=float) for key in ("threshold", "scores", "moves")
-        )
-        rule = cls(feature, threshold, children, starts, scores, moves)
-        nodes, leaf = np.arange(len(rule.feature)), rule.feature < 0
-        shapes = rule.threshold.shape, rule.children.shape, rule.starts.shape, rule.moves.shape
+    def check(self, columns: int) -> None:
+        """Refuse a saved rule whose parts do not fit one another, or so many columns."""
+        nodes, leaf = np.arange(len(self.feature)), self.feature < 0
+        shapes = self.threshold.shape, self.children.shape, self.starts.shape, self.moves.shape
         if (
-            shapes != (nodes.shape, (len(nodes), 2), (len(nodes) + 1,), rule.scores.shape)
-            or rule.starts[[0, -1]].tolist() != [0, len(rule.scores)]
-            or (np.diff(rule.starts) < leaf).any()
-            or rule.feature.max() >= columns
-            or ((rule.children <= nodes[:, None]) | (rule.children >= len(nodes)))[~leaf].any()
+            shapes != (nodes.shape, (len(nodes), 2), (len(nodes) + 1,), self.scores.shape)
+            or self.starts[[0, -1]].tolist() != [0, len(self.scores)]
+            or (np.diff(self.starts) < leaf).any()
+            or self.feature.max() >= columns
+            or ((self.children <= nodes[:, None]) | (self.children >= len(nodes)))[~leaf].any()
         ):
             raise ValueError("its tree and its averages do not fit together")
-        return rule
 
     def move(self, X: Matrix, y: Vector) -> Vector:
         node, going = np.zeros(len(y), dtype=np.intp), np.arange(len(y))

@@ -11,7 +11,6 @@ solves ``y = t + Σ_B κ_B (below_B(t) - above_B(t))``, whose right side rises w
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -64,19 +63,15 @@ class PriceRule:
         starts = np.cumsum([0] + [len(part) for part in knots])
         return cls(placed.strata, groups, pull, starts, np.concatenate(knots), np.vstack(balance))
 
-    @classmethod
-    def checked(cls, group_count: int, **saved: Any) -> PriceRule:
-        """From the lists in a saved file."""
-        strata, knots = saved["strata"], np.array(saved["knots"], dtype=float)
-        groups, starts = (np.array(saved[key], dtype=np.intp) for key in ("groups", "starts"))
-        pull = np.array(saved["pull"], dtype=float).reshape(len(groups), len(groups))
-        balance = np.array(saved["balance"], dtype=float).reshape(len(knots), len(groups))
-        spans_fit = len(starts) == len(strata) + 1 and starts[[0, -1]].tolist() == [0, len(knots)]
-        if not (
-            spans_fit and np.diff(starts).min() > 1 and np.isin(groups, range(group_count)).all()
+    def check(self, group_count: int) -> None:
+        """Refuse a saved rule whose parts do not fit one another, or so many groups."""
+        if (
+            len(self.starts) != len(self.strata) + 1
+            or self.starts[[0, -1]].tolist() != [0, len(self.knots)]
+            or np.diff(self.starts).min() <= 1
+            or not np.isin(self.groups, range(group_count)).all()
         ):
             raise ValueError("its strata, groups and quantiles do not fit together")
-        return cls(strata, groups, pull, starts, knots, balance)
 
     def find(self, strata: list[str]) -> Indices:
         """The position of each in ``self.strata``, or -1."""

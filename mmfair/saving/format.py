@@ -1,6 +1,7 @@
-"""What a saved file may hold: each field's type and range, in the current format version.
+"""The format of a saved file, in its current version: each field's type and range.
 
-Whether the fields fit one another, as the lengths of two lists must, is for each class to check.
+Files are written from these structs and read into them. A change here needs a new `VERSION`, and
+a step in `migrations`. Whether two fields fit each other is for their reader to check.
 """
 
 from __future__ import annotations
@@ -10,6 +11,10 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from mmfair.core.limits import MOST_KNOTS
+
+VERSION = 3
+
 Number = Annotated[float, Meta(ge=-1e150, le=1e150)]  # so that products of two are finite
 Size = Annotated[float, Meta(ge=0, le=1e150)]
 Positive = Annotated[float, Meta(ge=1e-150, le=1e150)]
@@ -18,7 +23,7 @@ Count = Annotated[int, Meta(ge=0, le=2**53)]
 Node = Annotated[int, Meta(ge=-1, le=2**53)]
 Row = Annotated[list[Number], Meta(min_length=1)]
 Matrix = Annotated[list[Row], Meta(min_length=1)]
-Name = str | float
+Name = str | int | float
 """Of a column."""
 End = Number | Literal["inf", "-inf"]
 Enforce = Literal["lower", "estimate", "upper"]
@@ -26,6 +31,10 @@ Enforce = Literal["lower", "estimate", "upper"]
 
 class Part(msgspec.Struct, forbid_unknown_fields=True):
     pass
+
+
+class Kind(Part, tag_field="kind", tag=True):
+    """One of several alternatives, which a file tells apart by the class's name."""
 
 
 class Huber(Part):
@@ -39,18 +48,18 @@ class Distances(Part):
     names: list[str] | None
     confidence: Chance
     method: Literal["known", "betting", "hoeffding", "metric"]
-    counts: list[Size] | None
+    counts: list[Count | Size] | None
     scarce: list[bool] | None
 
 
 class MetricOptions(Part):
-    rank: Size | Literal["auto", "convex"]
+    rank: Count | Size | Literal["auto", "convex"]
     init: str | Matrix
     refine: str | None
     penalty: Size | Literal["auto"]
     step_size: Size
     tol: Size
-    max_iter: Size
+    max_iter: Count | Size
     backend: str
     random_state: int | None
     lapse: Size | Literal["auto"] = "auto"
@@ -70,7 +79,7 @@ class Facts(Part):
 
 class Raters(Part):
     rater: list[str]
-    answers: list[Size]
+    answers: list[Count | Size]
     precision: list[Number]
     flagged: list[bool]
 
@@ -134,6 +143,8 @@ class Settings(Part):
     bounds: tuple[Number, Number]
     max_down: Size | None = None
     max_up: Size | None = None
+    markdown_limit: Size | None = None
+    high_is_bad: bool = False
 
 
 class RepairOptions(Part):
@@ -145,6 +156,7 @@ class RepairOptions(Part):
     keep_unplaced: bool = False
     time_limit: Size | None = None
     loss: str | Huber = "squared"
+    curves: bool = False
 
 
 class Grouping(Part):
@@ -179,6 +191,12 @@ class AverageRule(Part):
     moves: Row
 
 
+class Curve(Part):
+    group: str
+    score: Row
+    move: Row
+
+
 class Metric(Part):
     metric: Matrix | TripletMetric
     columns: list[Name] | None
@@ -192,40 +210,43 @@ class MultifairRepair(Part):
     options: RepairOptions
     grouping: Grouping
     codings: list[Coding]
-    distances: Distances
+    distances: Distances | None
     rows: list[str]
     prices: list[Number]
     wraps_a_model: bool
     metric: Metric | None
     price_rule: PriceRule | None = None
     average_rule: AverageRule | None = None
+    curves: Annotated[list[Curve], Meta(min_length=1)] | None = None
     apart: list[Size] | None = None
     leeway: list[Size] | None = None
 
 
-class Sets(Part):
-    """Group products, with ``members``, or else listed pairs."""
-
-    groups: list[str] | dict[str, list[bool]]
-    first: list[Count] | None = None
-    second: list[Count] | None = None
-    members: list[list[bool]] | None = None
-    profile: list[Count] | None = None
-    stratum: list[Count] | None = None
-    n: Count = 0
-    listed: list[tuple[list[tuple[Count, Count]], list[Size]]] | None = None
-    sides: list[tuple[str, str, bool, bool]] | None = None
+class Products(Kind):
+    groups: list[str]
+    first: list[Count]
+    second: list[Count]
+    members: list[list[bool]]
+    profile: list[Count]
+    stratum: list[Count]
 
 
-class Multifair(Part):
+class Listed(Kind):
+    n: Count
+    listed: list[tuple[list[tuple[Count, Count]], list[Size]]]
+    groups: dict[str, list[bool]]
+    sides: list[tuple[str, str, bool, bool]]
+
+
+class Multifair(Kind):
     names: list[str]
-    parts: Annotated[list[Sets], Meta(min_length=1)]
+    parts: Annotated[list[Products | Listed], Meta(min_length=1)]
     distances: Distances
     tau: Size
     enforce: Enforce
 
 
-class MetricFair(Part):
+class MetricFair(Kind):
     pairs: list[tuple[Count, Count]]
     pair_distances: list[Size]
 
@@ -234,16 +255,16 @@ class StrongMultifair(MetricFair):
     epsilon: Size
 
 
-class MoveLimit(Part):
+class MoveLimit(Kind):
     down: End | list[End] | None
     up: End | list[End] | None
 
 
-class KeepMeans(Part):
+class KeepMeans(Kind):
     groups: dict[str, list[bool]]
 
 
-class LinearConstraint(Part):
+class LinearConstraint(Kind):
     entries: tuple[list[Number], list[Count], list[Count]]
     shape: tuple[Count, Count]
     lower: list[End]
@@ -251,33 +272,28 @@ class LinearConstraint(Part):
     names: list[str]
 
 
-class Linear(Part):
+class Linear(Kind):
     X: Matrix
     max_coef: Size | list[Size] | None
 
 
+class Curves(Kind):
+    groups: dict[str, list[bool]]
+    knots: Annotated[int, Meta(ge=1, le=MOST_KNOTS)]
+    people_per_knot: Count
+    fewest: Count
+
+
+class Tied(Kind):
+    labels: list[Count]
+
+
 class Problem(Part):
     targets: Row
-    constraints: list[tuple[str, dict[str, object]]]
+    constraints: list[
+        Multifair | MetricFair | StrongMultifair | MoveLimit | KeepMeans | LinearConstraint
+    ]
     loss: str | Huber
     bounds: tuple[Number, Number]
-    hypothesis: Linear | None
+    hypothesis: Linear | Curves | Tied | None
     weights: list[Size] | None
-
-
-_MODELS = MultifairRepair, MultifairRegressor, MultifairClassifier, TripletMetric, Problem
-_TERMS = Multifair, MetricFair, StrongMultifair, MoveLimit, KeepMeans, LinearConstraint
-
-
-def validate(kind: str, state: object, among: tuple[type[Part], ...] = _MODELS) -> None:
-    """Raise a `ValueError` that says which field is wrong."""
-    schema = next((part for part in among if part.__name__ == kind), None)
-    if schema is None:
-        raise ValueError(f"{kind!r} is no kind that is saved")
-    try:
-        checked = msgspec.convert(state, schema)
-    except msgspec.ValidationError as error:
-        raise ValueError(error) from None
-    if isinstance(checked, Problem):
-        for term in checked.constraints:
-            validate(*term, _TERMS)

@@ -1,42 +1,39 @@
-"""What a command ran on, and its results as JSON. docs/json.md has the layout."""
+"""Results as plain values, for JSON. docs/json.md has the layout."""
 
 from __future__ import annotations
 
-import json
+from collections.abc import Iterable, Mapping
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import click
 import numpy as np
 import pandas as pd
 
 from mmfair.auditing import Audit
 from mmfair.auditing.review import Review, stamp
-from mmfair.cli.paths import File, input_files
-from mmfair.cli.terminal import say
-from mmfair.core.files import digest, replacing
+from mmfair.core.files import digest
 
 LAYOUT_VERSION = 1
+Files = Iterable[str | PathLike[str]]
 
 
-def settings() -> dict[str, object]:
-    """The running command's flags that have a value, besides its files."""
-    ctx = click.get_current_context()
-    flags = (
-        (p.opts[0], ctx.params.get(p.name or ""))
-        for p in ctx.command.params
-        if not isinstance(p.type, File)
-    )
+def given_settings(settings: Mapping[str, object]) -> dict[str, object]:
+    """Those that have a value, named as flags are, without the dashes in front."""
     return {
-        flag.lstrip("-"): value
-        for flag, value in flags
+        name.lstrip("-").replace("_", "-"): value
+        for name, value in settings.items()
         if value not in (None, [], ()) and value is not False
     }
 
 
-def inputs() -> list[tuple[str, str]]:
-    """The name and SHA-256 of each file that the running command reads."""
-    return [digest(path) for path in input_files() if path.is_file()]
+def record(
+    command: str, settings: Mapping[str, object], files: Files, content: Mapping[str, object]
+) -> dict[str, Any]:
+    """``content`` under the header that says where it came from."""
+    inputs = [{"name": name, "sha256": sha256} for name, sha256 in map(digest, map(Path, files))]
+    header = {"format": "mmfair-result", "version": LAYOUT_VERSION, **stamp(), "command": command}
+    return dict(_plain({**header, "settings": dict(settings), "inputs": inputs, **content}))
 
 
 def rows(table: pd.DataFrame | None) -> list[dict[str, Any]] | None:
@@ -75,27 +72,15 @@ def of_review(review: Review) -> dict[str, Any]:
             name: getattr(found, name)
             for name in ("status", "solver", "loss", "lower_bound", "gap")
         }
-        content["repair"] = figures | {"prices": rows(found.prices.to_frame())}
+        curves = None if found.curves is None else found.curves.to_dict("records")
+        content["repair"] = figures | {"prices": rows(found.prices.to_frame()), "curves": curves}
         content |= {
             "harms": [harm._asdict() for harm in review.harms],
             "audit_after": of_audit(review.final),
+            "summary": review.summary,
+            "markdowns_left": review.markdowns_left,
         }
     return content
-
-
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    header = {"format": "mmfair-result", "version": LAYOUT_VERSION, **stamp()}
-    command = {
-        "command": click.get_current_context().command.name,
-        "settings": settings(),
-        "inputs": [{"name": name, "sha256": sha256} for name, sha256 in inputs()],
-    }
-    with replacing(path) as draft:
-        draft.write_text(
-            json.dumps(_plain(header | command | content), indent=1, allow_nan=False) + "\n",
-            "utf-8",
-        )
-    say(f"Wrote {path}.")
 
 
 def _plain(value: Any) -> Any:
@@ -104,5 +89,7 @@ def _plain(value: Any) -> Any:
         return {key: _plain(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(entry) for entry in value]
+    if isinstance(value, str):
+        return str(value)
     value = value.item() if isinstance(value, np.generic) else value
     return None if isinstance(value, float) and not np.isfinite(value) else value

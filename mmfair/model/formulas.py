@@ -1,0 +1,94 @@
+"""A problem's parts, and their values in NumPy. `Problem` checks them, and adds its other forms."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from mmfair.comparisons.family import Tangent, stack
+from mmfair.core.checks import Vector, frozen
+from mmfair.core.errors import UnsupportedProblem
+from mmfair.model.constraints import Constraint, Term
+from mmfair.model.curves import CurveBasis, Curves
+from mmfair.model.fairness import Fairness
+from mmfair.model.hypotheses import Linear, Tied
+from mmfair.model.losses import LOSSES, Bounds, Loss
+from mmfair.model.side import Moves
+
+Hypothesis = Linear | Curves | CurveBasis | Tied
+
+MAX_PAIRS = 125_000
+"""The most pairs in a cvxpy model: all those of 500 people."""
+MAX_WEIGHTS = 10_000_000
+"""The most entries in its averaging matrix: one for each pair in each set."""
+PAIRS_A_PERSON = 10
+"""A model as sparse as this, as counterparts make it, may have more."""
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Formulas:
+    targets: Vector = field(repr=False)
+    constraints: tuple[Constraint, ...]
+    loss: str | Loss
+    bounds: Bounds
+    hypothesis: Hypothesis | None
+    weights: Vector | None = field(repr=False)
+    terms: tuple[Term, ...] = field(repr=False, init=False)
+    """The constraints as they apply to these targets."""
+    space: Linear | CurveBasis | Tied | None = field(repr=False, init=False)
+    """The hypothesis as it applies to them."""
+
+    @property
+    def fits_a_model(self) -> bool:
+        """Whether the scores are a linear model's, which the bounds do not hold, or a repair's."""
+        return isinstance(self.hypothesis, Linear)
+
+    @cached_property
+    def shares(self) -> Vector:
+        """Each person's weight in the mean loss."""
+        if self.weights is None:
+            return np.broadcast_to(1 / len(self.targets), len(self.targets))
+        return frozen(self.weights / self.weights.sum())
+
+    @cached_property
+    def loss_function(self) -> Loss:
+        return self.loss if isinstance(self.loss, Loss) else LOSSES[self.loss](self.bounds)
+
+    @cached_property
+    def limits(self) -> Vector:
+        """Each row's limit, in the constraints' order."""
+        return frozen(np.concatenate([term.limits for term in self.terms]))
+
+    def mean_loss(self, scores: Vector) -> float:
+        each = self.loss_function.value(scores, self.targets)
+        return float(
+            np.sum(self.shares * (each if self.weights is None else np.where(self.shares, each, 0)))
+        )
+
+    def clip(self, scores: Vector) -> Vector:
+        """The nearest scores within the bounds and any limits on moves."""
+        for term in self.terms:
+            if isinstance(term, Moves):
+                scores = np.clip(scores, term.ends.get(-1), term.ends.get(1))
+        return scores.clip(*self.bounds)
+
+    def tangent(self, scores: Vector) -> Tangent:
+        return stack([term.tangent(scores) for term in self.terms], len(scores))
+
+    def listing_cost(self) -> tuple[float, float]:
+        """Upper bounds on the pairs and on the weights in the explicit model."""
+        costs = [term.listing_cost() for term in self.terms if isinstance(term, Fairness)]
+        pairs, weights = np.sum([(0, 0), *costs], axis=0)
+        return pairs, weights
+
+    def check_listing(self) -> None:
+        pairs, weights = self.listing_cost()
+        most = max(MAX_PAIRS, PAIRS_A_PERSON * len(self.targets))
+        if pairs > most or weights > MAX_WEIGHTS:
+            raise UnsupportedProblem(
+                f"The cvxpy model would list up to {pairs:,.0f} pairs, with {weights:,.0f} places "
+                f"in sets. The limits are {most:,} and {MAX_WEIGHTS:,}. "
+                'Use the solver "cutting-plane" or "switching".'
+            )

@@ -1,0 +1,52 @@
+"""What several kinds of file share: losses, distances, prices and plain values."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from mmfair.core.checks import as_vector
+from mmfair.distances import Distances
+from mmfair.model import Huber, Loss
+from mmfair.saving import format
+
+P = TypeVar("P", bound=format.Part)
+
+
+def fields_of(source: object, part: type[P], **given: Any) -> P:
+    """The part whose other fields are the attributes of ``source`` that have their names."""
+    names = (name for name in part.__struct_fields__ if name not in given)
+    return part(**{name: getattr(source, name) for name in names}, **given)
+
+
+def arguments(part: format.Part, **changed: Any) -> dict[str, Any]:
+    return msgspec.structs.asdict(part) | changed
+
+
+def plain(value: Any) -> Any:
+    """NumPy and pandas values as JSON ones, with null for NaN."""
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"{value!r} cannot be saved. Use text or numbers as names and labels.")
+    array = np.asarray(str(value) if isinstance(value, str) else value)
+    return np.ma.masked_array(array, pd.isna(array)).tolist()
+
+
+def write_loss(loss: str | Loss) -> str | format.Huber:
+    """A loaded model predicts without its loss, so the name of a user's own will do."""
+    return format.Huber(loss.delta) if type(loss) is Huber else str(loss)
+
+
+def read_loss(saved: str | format.Huber) -> str | Loss:
+    return Huber(saved.delta) if isinstance(saved, format.Huber) else saved
+
+
+def read_distances(saved: format.Distances) -> Distances:
+    return Distances(**arguments(saved))
+
+
+def read_prices(prices: list[float], rows: list[str]) -> pd.Series:
+    values = as_vector(prices, "prices", len(rows))
+    return pd.Series(values, pd.Index(rows, name="set"), name="price")

@@ -1,0 +1,321 @@
+"""One table of people, and the questions that can be asked of it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from mmfair.auditing import audit
+from mmfair.comparisons import Counterparts
+from mmfair.core.checks import (
+    Seed,
+    as_bounds,
+    as_distances,
+    as_number,
+    as_vector,
+    check_columns,
+    check_within,
+)
+from mmfair.core.errors import InputError
+from mmfair.core.frames import as_table, check_order
+from mmfair.distances.similarity import Ratings, Similarity
+from mmfair.model import Constraint, Loss, MarkdownLimit, Multifair, Problem
+from mmfair.model.side import side_constraints
+from mmfair.panel.ratings import plan_ratings
+from mmfair.rules.binding import Binding, Rule, with_margin
+from mmfair.rules.learning import by_prices, learn_rule
+from mmfair.rules.repair_rule import Settings
+from mmfair.solving import solve
+from mmfair.study.columns import as_outcomes, column_or_values
+from mmfair.study.hypotheses import curves_for, ties_for
+from mmfair.study.records import given_settings
+from mmfair.study.reviews import AuditReview, RepairReview
+
+_TOLERANCE, _SWITCHING_TOLERANCE = 1e-3, 1e-2
+_SHOWN = "tau", "markdown_limit", "bounds", "confidence", "threshold", "high_is_bad"
+_NO_LIMIT = "There is no limit to judge by. Give a markdown_limit, or a similarity and tau."
+
+
+class Study:
+    """Audit and repair the scores in one table, as the commands do.
+
+    Give a ``markdown_limit``, which needs no panel, or a ``similarity`` and ``tau``, or all three.
+
+    Parameters
+    ----------
+    people : DataFrame
+        One row for each person, with their ids as its index.
+    rule : Counterparts, Subgroups or Neighbours
+        Whom each person is compared with. A ``markdown_limit`` needs `Counterparts`.
+    similarity : Ratings or Metric, optional
+    score : str or shape (n,)
+        The column of scores, or the scores themselves.
+    tau : float, optional
+        As in `Multifair`.
+    markdown_limit : float, optional
+        As in `MarkdownLimit`.
+    bounds : (low, high)
+    label : str or shape (n,), optional
+        The outcome that a high score predicts: 0 or 1, false or true, or no or yes.
+    threshold : float, optional
+        The least score that is approved.
+    high_is_bad : bool
+        For a risk score, as in `audit`.
+    confidence : float, optional
+        Of the markdowns' intervals. By default that of the similarity, or else 0.95.
+
+    Attributes
+    ----------
+    sets : Comparisons
+    constraints : list of Constraint
+        The `Multifair` and the `MarkdownLimit`, or whichever of them was asked for.
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"sex": ["f", "m"] * 50, "debt": np.linspace(0, 1, 100)})
+    >>> people["score"] = 0.9 - 0.5 * people["debt"] - 0.1 * (people["sex"] == "f")
+    >>> rule = mf.Counterparts(["sex"], similar_on=["debt"])
+    >>> study = mf.Study(people, rule, markdown_limit=0.005, threshold=0.6)
+    >>> study.audit().verdict
+    'fail'
+    >>> study.repair(max_down=0).summary
+    "Women's approval rose from 40% to 58%. Nobody lost approval."
+    """
+
+    def __init__(
+        self,
+        people: pd.DataFrame,
+        rule: Rule,
+        similarity: Similarity | None = None,
+        score: str | ArrayLike = "score",
+        tau: float | None = None,
+        markdown_limit: float | None = None,
+        bounds: ArrayLike = (0, 1),
+        label: str | ArrayLike | None = None,
+        threshold: float | None = None,
+        high_is_bad: bool = False,
+        *,
+        confidence: float | None = None,
+    ) -> None:
+        check_columns(people := as_table(people), "people", [])
+        check_order(people=people, score=score, label=label)
+        self.bounds = low, high = as_bounds(bounds)
+        self.binding = Binding(rule, similarity, people.copy(), high - low)
+        _check_questions(rule, similarity, tau, markdown_limit)
+        self.tau = None if tau is None else as_number(tau, "tau")
+        self.markdown_limit = (
+            None if markdown_limit is None else as_number(markdown_limit, "markdown_limit")
+        )
+        self.threshold = None if threshold is None else as_number(threshold, "threshold", low, high)
+        self.high_is_bad = bool(high_is_bad)
+        self.confidence = (
+            getattr(similarity, "confidence", 0.95) if confidence is None else confidence
+        )
+
+        given = column_or_values(people, score, "score")
+        self.scores = as_vector(given, given.name, len(people))
+        check_within(self.scores, given.name, self.bounds)
+        self.score_column: Any = score if np.ndim(score) == 0 else "score"
+        self.labels = (
+            None if label is None else as_outcomes(column_or_values(people, label, "label"))
+        )
+
+        self.sets = self.binding.sets
+        self.constraints: list[Constraint] = []
+        if (distances := self.binding.distances) is not None and self.tau is not None:
+            self.constraints.append(Multifair(self.sets, distances, self.tau))
+        if self.markdown_limit is not None:
+            limit = MarkdownLimit(self.sets, self.markdown_limit, self.threshold, self.confidence)
+            self.constraints.append(limit)
+
+    def audit(self, search: bool | Sequence[str] = False) -> AuditReview:
+        """Judge the scores as they are.
+
+        Parameters
+        ----------
+        search : bool or list of str
+            Also look for unfair sets and marked-down parts of groups that nobody named, in these
+            columns, or in all but the score and ``fair_score``. A finding fails the audit.
+        """
+        found = audit(
+            self.scores,
+            self._limits(),
+            bounds=self.bounds,
+            threshold=self.threshold,
+            high_is_bad=self.high_is_bad,
+        )
+        review = AuditReview(found, **self._context())
+        if isinstance(search, bool):
+            return review.with_search() if search else review
+        return review.with_search(search)
+
+    def repair(
+        self,
+        max_down: float | None = None,
+        curves: bool | None = None,
+        *,
+        max_up: float | None = None,
+        keep_means: bool = False,
+        enforce: str = "lower",
+        weight: str | ArrayLike | None = None,
+        loss: str | Loss = "squared",
+        margin: float = 0.0,
+        solver: str = "auto",
+        backend: str | None = None,
+        tol: float | None = None,
+        price_tol: float | None = None,
+        time_limit: float | None = None,
+        progress: bool = False,
+    ) -> RepairReview:
+        """Make the least change that meets the limits.
+
+        People with the same groups, fair columns, score and weight get the same new score.
+
+        Parameters
+        ----------
+        max_down, max_up : float, optional
+            As in `MoveLimit`. ``max_down=0`` lowers nobody.
+        curves : bool, optional
+            Move people by `Curves`, and not freely. By default, if there is a markdown limit.
+        keep_means : bool
+            Keep each group's mean score, as `KeepMeans` does.
+        enforce : {"lower", "estimate", "upper"}
+            As in `Multifair`.
+        weight : str or shape (n,), optional
+            How much each person's change counts.
+        loss : str or Loss
+            As in `Problem`.
+        margin : float
+            Lower every limit by this much, to leave room for new people.
+        solver, backend, time_limit, progress
+            As in `solve`.
+        tol : float, optional
+            The gap to prove. By default 1e-3, or 1e-2 for "switching".
+        price_tol : float, optional
+            In place of ``tol`` where the rule for new people is made of prices alone: with
+            `Subgroups` and none of the options above. Such a rule needs about 1e-5.
+        """
+        people, groups = self.binding.people, self.sets.groups
+        down = None if max_down is None else as_number(max_down, "max_down")
+        up = None if max_up is None else as_number(max_up, "max_up")
+        check_order(people=people, weight=weight)
+        weights = None
+        if weight is not None:
+            given = column_or_values(people, weight, "weight")
+            weights = as_distances(given, given.name, len(people))
+        by_curves = self.markdown_limit is not None if curves is None else bool(curves)
+        limits = [_tightened(limit, enforce, margin) for limit in self._limits()]
+        side = side_constraints(down, up, groups if keep_means else {})
+        hypothesis = (
+            curves_for(self.scores, groups, limits)
+            if by_curves
+            else ties_for(self.scores, self.binding, weights, loss)
+        )
+        problem = Problem(
+            self.scores, [*limits, *side], loss, self.bounds, hypothesis, weights=weights
+        )
+
+        if price_tol is not None and by_prices(self.binding.rule, problem) and not side:
+            tol = price_tol
+        elif tol is None:
+            tol = _SWITCHING_TOLERANCE if solver == "switching" else _TOLERANCE
+        solution = solve(
+            problem, solver, tol, backend=backend, time_limit=time_limit, progress=progress
+        )
+
+        settings = Settings(
+            self.tau or 0.0,
+            self.score_column,
+            self.bounds,
+            down,
+            up,
+            self.markdown_limit,
+            self.high_is_bad,
+        )
+        chosen = {"keep_means": keep_means, "enforce": enforce, "loss": loss, "curves": by_curves}
+        chosen |= {"margin": margin, "solver": solver, "tol": tol, "time_limit": time_limit}
+        learn = partial(learn_rule, self.binding, solution, settings, chosen)
+        shown = {"max_down": down, "max_up": up, **chosen, "loss": str(loss)}
+        return RepairReview(solution, **self._context(**shown), learn=learn)
+
+    def ask(
+        self,
+        budget: int,
+        random_state: Seed = None,
+        *,
+        raters: Sequence[str] | None = None,
+        overlap: float = 0.2,
+    ) -> pd.DataFrame:
+        """The next round of pairs for a panel to rate, as from `plan_ratings`, but with ids.
+
+        With ratings so far, the round is aimed at this study's audit. Fill in ``distance``, stack
+        the sheet under the earlier ones, and give them all to a new `Ratings`.
+        """
+        people, rated = self.binding.people, self.binding.similarity
+        aim: dict[str, Any] = {}
+        top = self.bounds[1] - self.bounds[0]
+        if isinstance(rated, Ratings):
+            top = rated.max_distance or top
+            aim = {"ratings": rated.sheet(people, top), "scores": self.scores, "tau": self.tau}
+            aim["confidence"] = rated.confidence
+        plan = plan_ratings(
+            self.sets, budget, random_state, max_distance=top, raters=raters, overlap=overlap, **aim
+        )
+        return plan.assign(**{side: people.index[plan[side]] for side in ("left", "right")})
+
+    def _limits(self) -> list[Constraint]:
+        if not self.constraints:
+            raise InputError(_NO_LIMIT)
+        return self.constraints
+
+    def _context(self, **more: object) -> dict[str, Any]:
+        """What every review is told, with the settings named as the commands name them."""
+        rule = self.binding.rule
+        settings = {
+            "score": self.score_column,
+            "groups": getattr(rule, "groups", rule.columns),
+            "similar_on": getattr(rule, "similar_on", None),
+            "matched_on": getattr(rule, "matched_on", None),
+            **{name: getattr(self, name) for name in _SHOWN},
+            **more,
+        }
+        return {
+            "labels": self.labels,
+            "threshold": self.threshold,
+            "settings": given_settings(settings),
+            "bounds": self.bounds,
+            "high_is_bad": self.high_is_bad,
+            "binding": self.binding,
+            "score_column": self.score_column,
+        }
+
+
+def _check_questions(
+    rule: Rule, similarity: Similarity | None, tau: float | None, markdown_limit: float | None
+) -> None:
+    """``tau`` alone is enough to plan a first round of ratings."""
+    if similarity is None and tau is None and markdown_limit is None:
+        raise InputError(_NO_LIMIT)
+    if similarity is not None and tau is None:
+        raise InputError(
+            "is needed with a similarity: how far a set's mean gap may exceed its mean distance.",
+            argument="tau",
+        )
+    if markdown_limit is not None and not isinstance(rule, Counterparts):
+        raise InputError(
+            "needs Counterparts as the rule, with the columns that may fairly affect a score.",
+            argument="markdown_limit",
+        )
+
+
+def _tightened(limit: Constraint, enforce: str, margin: float) -> Constraint:
+    if isinstance(limit, Multifair):
+        return with_margin(replace(limit, enforce=enforce), margin)
+    assert isinstance(limit, MarkdownLimit)
+    return replace(limit, limit=max(limit.limit - as_number(margin, "margin"), 0))
