@@ -17,6 +17,7 @@ from mmfair.core.wording import Advised, amount, counted
 from mmfair.distances import Distances
 from mmfair.model import Multifair
 from mmfair.model.constraints import by_constraint
+from mmfair.model.fairness import Fairness
 from mmfair.model.side import Moves
 from mmfair.solving import Solution, solve
 
@@ -24,8 +25,8 @@ _LOWERED = 0.1  # of the scores' standard deviation, in a group's mean
 _FLATTENED, _GROUP_FLATTENED = 0.8, 0.5  # of a standard deviation is left
 _SCRAMBLED = 0.85  # correlation
 _POPULAR = 5  # times the mean number of members for whom a person is a counterpart
-_FAR = 0.5  # of the scores' standard deviation
-_UNUSUAL = 2  # times the move that nine people in ten stay within
+_FAR = 0.75  # of the scores' standard deviation
+_UNUSUAL = 1.5  # times the move that nine people in ten stay within
 _FEWEST = 10  # people, for a group's spread to mean much
 
 
@@ -143,13 +144,11 @@ def unproven(solution: Solution, before: Audit) -> Harm | None:
     undecided = (verdict == "undecided").to_numpy()
     if not undecided.any() or not solution.loss > 0 or problem.fits_a_model:
         return None
-    open_rows = dict(
-        zip(before.constraints, by_constraint(before.constraints, undecided), strict=True)
-    )
-    terms = []
+    terms, open_rows = [], iter(by_constraint(before.constraints, undecided))
     for term in problem.terms:
-        if isinstance(term, Multifair):
-            limits = np.where(open_rows[term], term.distances.upper + term.tau, term.limits)
+        rows = next(open_rows) if isinstance(term, Fairness) else None
+        if isinstance(term, Multifair) and rows is not None:
+            limits = np.where(rows, term.distances.upper + term.tau, term.limits)
             term = replace(term, distances=Distances.known(limits), tau=0.0)
         terms.append(term)
     lenient = problem.with_constraints(terms)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -21,7 +21,7 @@ from mmfair.auditing.run import audit
 from mmfair.auditing.summary import markdowns_left, summary
 from mmfair.core.frames import check_order
 from mmfair.core.wording import Advised
-from mmfair.model import MarkdownLimit, Multifair
+from mmfair.model import Constraint, MarkdownLimit, Multifair
 from mmfair.model.fairness import Fairness, no_sets
 from mmfair.solving import Solution
 
@@ -35,6 +35,8 @@ class Review:
     bounds: tuple[float, float] = (0, 1)
     """For an audit. A solution has its own."""
     high_is_bad: bool = False
+    limits: Sequence[Constraint] = ()
+    """What a solution is judged by, if its problem aimed inside these. They are in its order."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.result, Audit | Solution):
@@ -79,7 +81,7 @@ class Review:
         fair = [term for term in problem.terms if isinstance(term, Fairness)]
         return audit(
             problem.targets,
-            [*fair, *self._markdown_limits] or [no_sets(len(problem.targets))],
+            self.limits or [*fair, *self._markdown_limits] or [no_sets(len(problem.targets))],
             bounds=problem.bounds,
             threshold=self.threshold,
             high_is_bad=self.high_is_bad,

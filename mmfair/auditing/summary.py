@@ -92,15 +92,26 @@ def markdowns_left(after: Audit, *, by_curves: bool) -> list[Advised]:
         return []
     if not (found := after.markdown_findings[:3]):
         return [Advised("After the repair, no group is shown to have a markdown.")]
-    said = [Advised(f"After the repair, {text[0].lower()}{text[1:]}") for text in found]
+    first = f"After the repair, {found[0][0].lower()}{found[0][1:]}"
+    return [*map(Advised, [first, *found[1:]]), _why_left(after, by_curves=by_curves)]
+
+
+def _why_left(after: Audit, *, by_curves: bool) -> Advised:
     if not after.markdown_limits:
         fact = "A limit on gaps leaves room for a markdown."
-        return [*said, Advised(fact, "To limit that too, give --markdown-limit.")]
+        return Advised(fact, "To limit that too, give --markdown-limit.")
+    aim_lower = "To leave less, give a --margin of up to the limit."
     if after.markdown_verdict != "fail":
         limit = max(own.limit for own in after.markdown_limits)
         written = np.format_float_positional(limit, trim="-")
-        return [*said, Advised(f"No group is shown to be beyond the limit of {written}.")]
-    if by_curves:
-        return [*said, Advised(CURVES_CANNOT)]
-    fact = "Free scores fit these pairs, and not the people, so they left a group beyond the limit."
-    return [*said, Advised(fact, "Leave out --no-curves.")]
+        return Advised(f"No group is shown to be beyond the limit of {written}.", aim_lower)
+    if not by_curves:
+        fact = "Free scores fit the listed pairs, and not the people, so a group still fails."
+        return Advised(fact, "Leave out --no-curves.")
+    # Approvals can be crowded at the threshold, so that a small markdown changes many.
+    claims = [claim for check in after.checks for claim in check.claims]
+    short = {claim.group for claim in claims if claim.measure == "score"}
+    if {claim.group for claim in claims if claim.fails} <= short:
+        fact = f"A group still fails, perhaps by what is left of its markdown. {CURVES_CANNOT}"
+        return Advised(fact, aim_lower)
+    return Advised(CURVES_CANNOT)

@@ -19,7 +19,7 @@ from mmfair.cli.paths import INPUT, OUTPUT, Command, File
     help="Also put example files for the other commands in this folder.",
 )
 def demo(**flags: Any) -> None:
-    """See a planted markdown found and repaired, on simulated loan applicants."""
+    """See a blind score cleared, and a planted markdown undone, on simulated loan applicants."""
     from mmfair.cli.demo import demo
 
     demo(**flags)

@@ -1,69 +1,83 @@
-"""``mmfair demo``: a planted markdown is found, said in words and repaired."""
+"""``mmfair demo``: a blind score is cleared, and a planted markdown is found and undone."""
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
+
+import pandas as pd
 
 import mmfair as mf
 from mmfair.cli import examples
+from mmfair.cli.examples import LIMIT, MARKDOWN, THRESHOLD
 from mmfair.cli.printing import explain, show
 from mmfair.cli.terminal import say
 from mmfair.core.errors import InputError
+from mmfair.core.files import replacing
 from mmfair.tables.writing import write_sheet
 
-_TAU, _THRESHOLD = 0.01, 0.7
+_TAU = 0.01
 
 
 def demo(folder: Path | None) -> None:
-    for path in filter(Path.exists, [folder / name for name in examples.FILES] if folder else []):
-        raise InputError(f"{path} exists already. Give --write a new folder.")
-    people = examples.applicants()
-    sets, ratings = examples.counterpart_ratings(people)
-    fair, scores = (
-        mf.Multifair(sets, mf.Distances.from_ratings(sets, ratings), _TAU),
-        people["score"],
-    )
-
-    explain(
-        f"1. These are {len(people):,} simulated loan applicants, and a score of {_THRESHOLD} is "
-        f"approved. We planted a markdown: {examples.MARKDOWN} was taken from every woman's score. "
-        "mmfair is not told."
-    )
-    say("")
-    explain(
-        "2. Each applicant is paired with the three of the other sex who are most like them in "
-        f"income and debt. A simulated panel says how far apart the scores of {len(ratings):,} "
-        "such pairs may be."
-    )
-    found = mf.audit(scores, [fair])
-    say("", f"   Audit: {found.verdict}. {found.findings()[0]}", "")
-
-    least, lifted = (
-        mf.solve(mf.Problem(scores, [fair, *side])) for side in ([], [mf.MoveLimit(down=0)])
-    )
-    explain("3. Two repairs both pass the audit. The share of people approved:")
-    stages = {
-        "before": scores,
-        "least change": least.scores,
-        "nobody lowered": lifted.scores,
-        "with no markdown": people["unmarked"],
-    }
-    approved = {
-        name: mf.impact(new, None, sets.groups, threshold=_THRESHOLD)["approved_before"]
-        for name, new in stages.items()
-    }
-    table = approved.pop("before").to_frame("before").assign(**approved)
-    show(table.iloc[1:], dict.fromkeys(table.columns, ".0%"))
-    explain(
-        "The least change levels down: it lowers men to meet women, and mmfair warns of that. With "
-        "--max-down 0 it lifts the women instead. That repair is proven to be within "
-        f"{max(lifted.gap, 1e-3):.1%} of the least change that lowers nobody."
-    )
+    names = [*examples.FILES, examples.SETTINGS_FILE]
+    if taken := [folder / name for name in names if folder and (folder / name).exists()]:
+        raise InputError(f"{taken[0]} exists already. Give --write a new folder.")
+    _tell_the_story(examples.scorecard())
     if folder is None:
         say("", 'To try the commands on these applicants, run "mmfair demo --write example".')
         return
     folder.mkdir(parents=True, exist_ok=True)
-    for name, sheet in zip(examples.FILES, examples.tables(people, ratings), strict=True):
+    for name, sheet in zip(examples.FILES, examples.tables(), strict=True):
         write_sheet(folder / name, sheet)
+    with replacing(folder / examples.SETTINGS_FILE) as draft:
+        draft.write_text(examples.SETTINGS, "utf-8")
     say("")
-    explain(f"Wrote {', '.join(examples.FILES)} to {folder}.")
+    explain(f"Wrote {', '.join(names)} to {folder}.")
+
+
+def _tell_the_story(people: pd.DataFrame) -> None:
+    study = partial(
+        mf.Study, people, examples.SCORECARD_RULE, markdown_limit=LIMIT, threshold=THRESHOLD
+    )
+    explain(
+        f"1. A rough model scores {len(people):,} simulated loan applicants, and approves from "
+        f"{THRESHOLD}. It never sees sex, but the women here earn less. Each applicant is compared "
+        "with the three of the other sex who are most like them."
+    )
+    blind = study(score="blind").audit()
+    say("", f"   Audit: {blind.verdict}. The limit on markdowns is {LIMIT}.", "")
+
+    explain(f"2. We planted a markdown: {MARKDOWN} is taken from every woman. mmfair is not told.")
+    lifted = study().repair(max_down=0, margin=LIMIT)
+    say("", f"   Audit: {lifted.before.verdict}. {lifted.before.findings()[0]}", "")
+
+    explain("3. The repair is the least change that lowers nobody and undoes the markdown.")
+    say("", f"   {lifted.summary} Audit: {lifted.verdict}.", "")
+
+    ratings = examples.scorecard_ratings(people)
+    explain(
+        "4. A rough model also gives similar people different scores. A simulated panel says how "
+        f"far apart the scores of {len(ratings):,} pairs may be, and the repair limits those gaps "
+        "too. The share of people approved, and the mean gap between counterparts:"
+    )
+    both = study(mf.Ratings(ratings, people), tau=_TAU).repair(max_down=0, margin=LIMIT)
+    stages = {
+        "blind": people["blind"],
+        "marked down": people["score"],
+        "markdown undone": lifted.scores,
+        "gaps limited too": both.scores,
+    }
+    sets = both.binding.sets
+    table = {
+        stage: [
+            *(f"{(scores[group] >= THRESHOLD).mean():.0%}" for group in sets.groups.values()),
+            f"{sets.mean_gaps(scores).mean():.3f}",
+        ]
+        for stage, scores in stages.items()
+    }
+    show(pd.DataFrame(table, pd.Index([*sets.groups, "mean gap"], name="")))
+    gap = max(review.solution.gap for review in (lifted, both) if review.solution)
+    explain(
+        f"Each repair is proven to be within {max(gap, 1e-3):.1%} of the least possible change."
+    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 import mmfair as mf
 from mmfair.datasets import simulate_triplets
@@ -14,11 +15,74 @@ FILES = (
     "people.csv",
     "simulated_triplets.csv",
     "simulated_ratings.csv",
+    "scorecard.csv",
+    "simulated_scorecard_ratings.csv",
 )
+SETTINGS_FILE = "settings.toml"
+SETTINGS = """\
+# Flags for scorecard.csv, whose people are simulated. Give this file as --settings.
+id = "id"
+score = "score"
+groups = "sex"
+similar-on = ["income", "debt", "age", "years_employed"]
+markdown-limit = 0.01
+margin = 0.01
+label = "repaid"
+threshold = 0.6
+"""
+SCORECARD_RULE = mf.Counterparts(["sex"], ["income", "debt", "age", "years_employed"])
+LIMIT, THRESHOLD = 0.01, 0.6
 MARKDOWN = 0.1
 _FEATURES = ["age", "sex", "bmi", "pressure", "triglycerides", "glucose"]
 _PANEL_WEIGHS = {"bmi": 1.0, "triglycerides": 1.0, "pressure": 0.6}
 _ANSWERS, _RATINGS, _LIPSCHITZ = 3_000, 3_000, 0.16
+
+
+def scorecard(n: int = 4_000) -> pd.DataFrame:
+    """A rough model, ``blind``, that never sees sex. ``score`` is that less a planted markdown.
+
+    Like a boosted model, it gives uneven points for each band of each column. Women earn less here,
+    so their counterparts are not quite like them.
+    """
+    rng = np.random.default_rng(0)
+    female, (income, debt) = rng.random(n) < 0.5, rng.normal(size=(2, n))
+    age = rng.integers(21, 66, n)
+    people = pd.DataFrame(
+        {
+            "sex": np.where(female, "female", "male"),
+            "income": (47 + 10 * income - 4 * female).round().astype(int),
+            "debt": (20 + 4 * debt).round().astype(int),
+            "age": age,
+            "years_employed": rng.integers(age - 19),
+        },
+        pd.RangeIndex(1, n + 1, name="id"),
+    )
+    X = _standardised(people)
+    truth = 0.5 + X @ [0.7, -0.8, 0.1, 0.3]
+    bands = np.floor(3 * X).astype(int) % 32
+    unevenness = rng.normal(0, 0.15, (32, X.shape[1]))[bands, np.arange(X.shape[1])].sum(axis=1)
+    blind = (MARKDOWN + (1 - MARKDOWN) * expit(truth + unevenness)).round(3)
+    return people.assign(
+        repaid=1 * (rng.random(n) < expit(truth)),
+        blind=blind,
+        score=(blind - MARKDOWN * female).round(3),
+    )
+
+
+def scorecard_ratings(people: pd.DataFrame) -> pd.DataFrame:
+    """With ids."""
+    rng = np.random.default_rng(0)
+    sheet = mf.plan_ratings(SCORECARD_RULE.bind(people), 500, rng)
+    return _with_ids(_rated(sheet, 0.125 * _standardised(people), rng, decimals=3))
+
+
+def _standardised(people: pd.DataFrame) -> np.ndarray:
+    X = people[list(SCORECARD_RULE.similar_on or ())]
+    return np.asarray((X - X.mean()) / X.std())
+
+
+def _with_ids(ratings: pd.DataFrame) -> pd.DataFrame:
+    return ratings.assign(left=ratings["left"] + 1, right=ratings["right"] + 1)
 
 
 def applicants(n: int = 3_000) -> pd.DataFrame:
@@ -38,13 +102,13 @@ def applicants(n: int = 3_000) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.RangeIndex(1, n + 1, name="id"))
 
 
-def counterpart_ratings(people: pd.DataFrame) -> tuple[mf.Comparisons, pd.DataFrame]:
+def counterpart_ratings(people: pd.DataFrame) -> pd.DataFrame:
     sets, rng = mf.Counterparts(["sex"], ["income", "debt"]).bind(people), np.random.default_rng(0)
     points = people[["income", "debt"]].to_numpy() / [10, 4]
-    return sets, _rated(mf.plan_ratings(sets, 500, rng), 0.25 * points, rng, decimals=3)
+    return _with_ids(_rated(mf.plan_ratings(sets, 500, rng), 0.25 * points, rng, decimals=3))
 
 
-def tables(people: pd.DataFrame, ratings: pd.DataFrame) -> list[pd.DataFrame]:
+def tables() -> list[pd.DataFrame]:
     """One for each of `FILES`. Ids count from 1."""
     patients, rng = _patients(), np.random.default_rng(0)
     X, sets = patients[_FEATURES], mf.Subgroups(["sex", "age"]).bind(patients)
@@ -57,8 +121,12 @@ def tables(people: pd.DataFrame, ratings: pd.DataFrame) -> list[pd.DataFrame]:
         rng,
         decimals=2,
     )
-    first, second = (r.assign(left=r["left"] + 1, right=r["right"] + 1) for r in (ratings, rated))
-    return [people.reset_index(), first, patients, answers, second]
+    smooth, rough = applicants(), scorecard()
+    return [
+        *(smooth.reset_index(), counterpart_ratings(smooth)),
+        *(patients, answers, _with_ids(rated)),
+        *(rough.reset_index(), scorecard_ratings(rough)),
+    ]
 
 
 def _patients() -> pd.DataFrame:

@@ -19,7 +19,8 @@ Decorator = Callable[[Any], Any]
 # The library's arguments, as a user of the commands knows them.
 _SAME_NAME = (
     "backend budget confidence depth encoding enforce groups keep_unplaced lipschitz "
-    "markdown_limit max_distance max_down max_up rank solver solvers tau threshold time_limit tol"
+    "margin markdown_limit max_distance max_down max_up rank solver solvers tau threshold "
+    "time_limit tol"
 )
 FLAGS = {name: f"--{name.replace('_', '-')}" for name in _SAME_NAME.split()} | {
     "limit": "--markdown-limit",
@@ -293,6 +294,13 @@ how = together(
         default=None,
         help="Move each group by a curve of the old score, and not each person freely.  "
         "[default: with --markdown-limit]",
+    ),
+    click.option(
+        "--margin",
+        type=_MOVE,
+        metavar="M",
+        default=0.0,
+        help="Aim this far inside every limit. A markdown is otherwise left just at its limit.",
     ),
     click.option("--keep-means", is_flag=True, help="Keep each group's mean score."),
     click.option(

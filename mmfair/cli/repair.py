@@ -22,7 +22,7 @@ from mmfair.rules.prices import PriceRule
 from mmfair.study.reviews import RepairReview
 from mmfair.tables.writing import write_scores
 
-_HOW = "max_down max_up curves keep_means enforce weight loss solver backend tol time_limit"
+_HOW = "max_down max_up curves margin keep_means enforce weight loss solver backend tol time_limit"
 _PRICE_TOL = 1e-5
 
 

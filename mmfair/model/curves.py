@@ -56,7 +56,7 @@ class Curves:
     >>> mf.solve(problem).curves.round(3)
       group  score  move
     0     a    0.2   0.2
-    1     b    0.5   0.0
+    1     b    0.4   0.0
     """
 
     groups: Mapping[str, Mask] = field(repr=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +55,9 @@ class MarkdownLimit(FromTargets):
         approvals is wholly beyond the limit, taken as a share of the width of the audit's bounds.
     confidence : float
         That the intervals hold for all groups at once.
+    margin : float
+        In a `Problem`, hold a failing group this far inside the limit. With none it ends just at
+        the limit, where an audit is undecided. An audit does not use it.
 
     Examples
     --------
@@ -76,6 +79,8 @@ class MarkdownLimit(FromTargets):
     limit: float
     threshold: float | None = None
     confidence: float = 0.95
+    _: KW_ONLY
+    margin: float = 0.0
 
     def __post_init__(self) -> None:
         check_sets(self.sets)
@@ -86,6 +91,7 @@ class MarkdownLimit(FromTargets):
             )
         confidence = as_number(self.confidence, "confidence", 0, 1, strict=True)
         vars(self).update(limit=as_number(self.limit, "limit"), confidence=confidence)
+        vars(self).update(margin=as_number(self.margin, "margin"))
         if self.threshold is not None:
             vars(self).update(threshold=as_number(self.threshold, "threshold", -np.inf))
 
@@ -110,9 +116,9 @@ class MarkdownLimit(FromTargets):
             return
         half, a = upper - markdown, _derivative(measured, group, measured.weights(group))
         if abs(markdown) - half <= self.limit:
-            yield _Row(name, markdown, a, self._loosely(markdown, half))
+            yield _Row(name, markdown, a, _loosely(markdown, half, self.limit))
             return
-        yield _Row(name, markdown, a, self.limit)
+        yield _Row(name, markdown, a, aim := max(self.limit - self.margin, 0))
         # That fixes only the mean move. Holding the bands to the limit itself would chase noise.
         bands = _bands(measured.pairs[group], measured.expected(group))
         for k, pairs in enumerate(bands if len(bands) > 1 else []):
@@ -120,13 +126,14 @@ class MarkdownLimit(FromTargets):
             columns = measured.matching.defined_by[group]
             found = estimate(w, measured.scores, measured.regression, columns)
             if (half := found.half_width(measured.alpha / 2)) < np.inf:
-                a, most = _derivative(measured, group, w), self._loosely(found.markdown, half)
+                a, most = _derivative(measured, group, w), _loosely(found.markdown, half, aim)
                 yield _Row(f"{name}, band {k + 1} of {len(bands)}", found.markdown, a, most)
 
-    def _loosely(self, markdown: float, half: float) -> float:
-        """Halfway from the limit to failing, or where it is now, if that is more and no failure."""
-        halfway = self.limit + half / 2
-        return halfway if abs(markdown) - half > self.limit else max(abs(markdown), halfway)
+
+def _loosely(markdown: float, half: float, limit: float) -> float:
+    """Halfway from the limit to failing it. A markdown that does not fail may stay as it is."""
+    halfway = limit + half / 2
+    return halfway if abs(markdown) - half > limit else max(abs(markdown), halfway)
 
 
 def _derivative(measured: Measurement, group: str, w: Vector) -> Vector:

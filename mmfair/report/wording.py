@@ -141,10 +141,9 @@ def audit_verdict(
 def repair_verdicts(review: Review, solution: Solution) -> list[Verdict]:
     """What was found before, and then any markdown that is left, and the verdict on the gaps."""
     before, after, fitted = review.before, review.final, solution.problem.fits_a_model
-    verdicts = [
-        *_markdowns_after(review),
-        *([_gaps_after(review, solution)] * bool(after.constraints)),
-    ]
+    verdicts = _markdowns_after(review)
+    if after.constraints:
+        verdicts.append(_gaps_after(review, solution))
     if before.verdict != "fail" or fitted or not review.changed:
         return verdicts
     first, *others = before.findings()

@@ -25,7 +25,7 @@ from mmfair_solvers.oracles import Cut, Linearization
 _SHAPE = -1  # in place of a row of the problem, for a row of the hypothesis
 _DEPENDENT = 1e-9  # a pivot below this is rounding, since the entries of E are of order 1
 _SLIGHT = 0.1  # of one person's move
-_ROUNDING = 1e-10  # of the targets' spread: a smaller move at a knot is no move
+_ROUNDING = 1e-10  # of the targets' spread: a smaller move or excess is none
 _INSIDE = 0.1  # of that spread: the room sought from a bound at which the loss is infinite
 
 
@@ -40,7 +40,9 @@ class Faces:
 
     @cached_property
     def excess(self) -> Vector:
-        return np.r_[self.others.excess if self.others else [], self.A @ self.x - self.b]
+        """Many rows meet where nobody moves. Their rounding must not crowd out real cuts."""
+        excess = np.r_[self.others.excess if self.others else [], self.A @ self.x - self.b]
+        return np.where(excess > _ROUNDING, excess, np.minimum(excess, 0))
 
     def slopes(self, rows: Indices) -> Matrix:
         first = len(self.excess) - len(self.b)

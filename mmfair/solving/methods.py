@@ -158,10 +158,11 @@ def _patience(program: ScoreProgram, tol: float) -> int:
 
     At a kink cutting planes are slow to finish, so a small or sparse model is hardly waited for.
     """
+    if isinstance(program, CurveProgram):  # a round is cheap, and each coordinate may need a cut
+        return 40 + 2 * len(program.box)
     pairs, weights = program.problem.listing_cost()
     sparse = weights <= PAIRS_A_PERSON * len(program.problem.targets) and tol < 5e-3
-    cheap = (pairs <= 4_000 or sparse) and not isinstance(program, CurveProgram)
-    if is_kinked(program.loss) and cheap:
+    if is_kinked(program.loss) and (pairs <= 4_000 or sparse):
         return 1
     return int((10 if is_kinked(program.loss) else 40) + weights / 3_000)
 

@@ -81,11 +81,11 @@ class Study:
     >>> people = pd.DataFrame({"sex": ["f", "m"] * 50, "debt": np.linspace(0, 1, 100)})
     >>> people["score"] = 0.9 - 0.5 * people["debt"] - 0.1 * (people["sex"] == "f")
     >>> rule = mf.Counterparts(["sex"], similar_on=["debt"])
-    >>> study = mf.Study(people, rule, markdown_limit=0.005, threshold=0.6)
+    >>> study = mf.Study(people, rule, markdown_limit=0.005, threshold=0.65)
     >>> study.audit().verdict
     'fail'
     >>> study.repair(max_down=0).summary
-    "Women's approval rose from 40% to 58%. Nobody lost approval."
+    "Women's approval rose from 30% to 50%. Nobody lost approval."
     """
 
     def __init__(
@@ -192,7 +192,8 @@ class Study:
         loss : str or Loss
             As in `Problem`.
         margin : float
-            Lower every limit by this much, to leave room for new people.
+            Aim this far inside every limit, to leave room for chance and for new people. A margin
+            as large as the markdown limit undoes the whole of a markdown that fails.
         solver, backend, time_limit, progress
             As in `solve`.
         tol : float, optional
@@ -210,15 +211,19 @@ class Study:
             given = column_or_values(people, weight, "weight")
             weights = as_distances(given, given.name, len(people))
         by_curves = self.markdown_limit is not None if curves is None else bool(curves)
-        limits = [_tightened(limit, enforce, margin) for limit in self._limits()]
+        limits = [
+            replace(limit, enforce=enforce) if isinstance(limit, Multifair) else limit
+            for limit in self._limits()
+        ]
         side = side_constraints(down, up, groups if keep_means else {})
         hypothesis = (
             curves_for(self.scores, groups, limits)
             if by_curves
             else ties_for(self.scores, self.binding, weights, loss)
         )
+        tightened = [_with_margin(limit, margin) for limit in limits]
         problem = Problem(
-            self.scores, [*limits, *side], loss, self.bounds, hypothesis, weights=weights
+            self.scores, [*tightened, *side], loss, self.bounds, hypothesis, weights=weights
         )
 
         if price_tol is not None and by_prices(self.binding.rule, problem) and not side:
@@ -241,8 +246,14 @@ class Study:
         chosen = {"keep_means": keep_means, "enforce": enforce, "loss": loss, "curves": by_curves}
         chosen |= {"margin": margin, "solver": solver, "tol": tol, "time_limit": time_limit}
         learn = partial(learn_rule, self.binding, solution, settings, chosen)
-        shown = {"max_down": down, "max_up": up, **chosen, "loss": str(loss)}
-        return RepairReview(solution, **self._context(**shown), learn=learn)
+        shown = {
+            "max_down": down,
+            "max_up": up,
+            **chosen,
+            "loss": str(loss),
+            "margin": margin or None,
+        }
+        return RepairReview(solution, **self._context(**shown), limits=limits, learn=learn)
 
     def ask(
         self,
@@ -314,8 +325,8 @@ def _check_questions(
         )
 
 
-def _tightened(limit: Constraint, enforce: str, margin: float) -> Constraint:
+def _with_margin(limit: Constraint, margin: float) -> Constraint:
     if isinstance(limit, Multifair):
-        return with_margin(replace(limit, enforce=enforce), margin)
+        return with_margin(limit, margin)
     assert isinstance(limit, MarkdownLimit)
-    return replace(limit, limit=max(limit.limit - as_number(margin, "margin"), 0))
+    return replace(limit, margin=margin)
