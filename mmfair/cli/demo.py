@@ -59,7 +59,7 @@ def _tell_the_story(people: pd.DataFrame) -> None:
     explain(
         "4. A rough model also gives similar people different scores. A simulated panel says how "
         f"far apart the scores of {len(ratings):,} pairs may be, and the repair limits those gaps "
-        "too. The share of people approved, and the mean gap between counterparts:"
+        "too, which draws the scores together. Approvals, and the mean gap between counterparts:"
     )
     both = study(mf.Ratings(ratings, people), tau=_TAU).repair(max_down=0, margin=LIMIT)
     stages = {
@@ -76,7 +76,7 @@ def _tell_the_story(people: pd.DataFrame) -> None:
         ]
         for stage, scores in stages.items()
     }
-    show(pd.DataFrame(table, pd.Index([*sets.groups, "mean gap"], name="")))
+    show(pd.DataFrame(table, pd.Index([*sets.groups, "mean gap"], name="approved")))
     gap = max(review.solution.gap for review in (lifted, both) if review.solution)
     explain(
         f"Each repair is proven to be within {max(gap, 1e-3):.1%} of the least possible change."

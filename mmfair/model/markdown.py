@@ -16,6 +16,9 @@ from mmfair.markdowns import Measurement, counterpart_parts, measure
 from mmfair.markdowns.intervals import estimate, pair_weights
 from mmfair.model.side import FromTargets, LinearConstraint
 
+_LEAST_ROOM = 0.25
+"""Of an interval's half-width. Women's and men's markdowns are two estimates of one thing, and to
+make both exactly 0 would move people for the sake of the noise between them."""
 _MOST_BANDS = 4
 _PEOPLE_PER_BAND = 100  # as a curve has for each knot, so that it can meet every band's row
 
@@ -118,7 +121,8 @@ class MarkdownLimit(FromTargets):
         if abs(markdown) - half <= self.limit:
             yield _Row(name, markdown, a, _loosely(markdown, half, self.limit))
             return
-        yield _Row(name, markdown, a, aim := max(self.limit - self.margin, 0))
+        aim = max(self.limit - self.margin, _LEAST_ROOM * half)
+        yield _Row(name, markdown, a, aim)
         # That fixes only the mean move. Holding the bands to the limit itself would chase noise.
         bands = _bands(measured.pairs[group], measured.expected(group))
         for k, pairs in enumerate(bands if len(bands) > 1 else []):

@@ -51,7 +51,13 @@ def test_a_crash_or_an_interrupt_does_not_look_like_a_failed_set(case, monkeypat
 def test_the_demo_tells_the_readmes_story_and_writes_nothing(run, folder):
     printed = run("demo")
     readme = " ".join((Path(__file__).parents[2] / "README.md").read_text("utf-8").split())
-    for told in "Audit: fail.*?average", r"sex=female \d.*?sex=male( ..%){4}":
+    story = (
+        "Audit: pass.*?0.01",
+        "Audit: fail.*?average",
+        "Women's.*?pass",
+        r"approved b.*?gap[ .\d]+",
+    )
+    for told in story:
         assert re.search(told, printed)[0] in readme
     assert "planted a markdown" in printed
     assert "Warning" not in printed

@@ -8,6 +8,7 @@ import pytest
 import mmfair as mf
 from mmfair.datasets import simulate_triplets
 from tests.estimators.people import METRIC, RULE, applicants, ratings_of
+from tests.support import saved_and_loaded
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 PEOPLE = applicants(200)
@@ -17,6 +18,10 @@ X = PEOPLE.drop(columns="score")
 def fit(kind):
     if kind == "repair":
         return mf.MultifairRepair(RULE, mf.Ratings(ratings_of(PEOPLE), PEOPLE)).fit(PEOPLE)
+    if kind == "curve-repair":
+        marked = PEOPLE.assign(score=0.5 + 0.05 * PEOPLE["debt"] - 0.1 * (PEOPLE["sex"] == "f"))
+        study = mf.Study(marked, mf.Counterparts(["sex"], ["debt"]), markdown_limit=0.01)
+        return study.repair(max_down=0).rule
     if kind == "regressor":
         return mf.MultifairRegressor(RULE, METRIC).fit(X, PEOPLE["score"])
     if kind == "classifier":
@@ -52,6 +57,8 @@ def answers(model, people):
 
 
 KINDS = ["repair", "regressor", "classifier", "metric", "panel-metric", "counterpart-repair"]
+KINDS += ["curve-repair"]
+RELEASED = {1: KINDS[:4], 2: KINDS[:6], 3: KINDS}
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -65,12 +72,45 @@ def test_a_loaded_model_answers_exactly_as_before_and_holds_no_ids(kind, tmp_pat
     assert (tmp_path / "again.json").read_text() == (tmp_path / "model.json").read_text()
 
 
-@pytest.mark.parametrize(("version", "kind"), [(1, k) for k in KINDS[:4]] + [(2, k) for k in KINDS])
+@pytest.mark.parametrize(("version", "kind"), [(v, k) for v in RELEASED for k in RELEASED[v]])
 def test_files_of_every_format_version_keep_opening(version, kind):
     """These fixtures are what a release wrote. Never write them again: add others beside them."""
     record = json.loads((FIXTURES / f"v{version}-answers.json").read_text())
     model = mf.load(FIXTURES / f"v{version}-{kind}.json")
     assert answers(model, pd.DataFrame(record["people"])) == pytest.approx(record[kind])
+
+
+def curve_problem():
+    people = PEOPLE[:30]
+    sets, scores = (
+        mf.Counterparts(["sex"], ["debt"]).bind(people),
+        0.4 + 0.2 * (people["sex"] == "m"),
+    )
+    terms = [mf.MarkdownLimit(sets, 0.05), mf.MoveLimit(down=0)]
+    return mf.Problem(scores, terms, hypothesis=mf.Curves(sets.groups, knots=2, people_per_knot=5))
+
+
+def tied_problem():
+    people = pd.DataFrame({"sex": list("ffm"), "debt": 1, "score": [0.3, 0.3, 0.7]})
+    rule, similarity = mf.Counterparts(["sex"], ["debt"], k=1), mf.Metric([[1.0]], ["debt"])
+    return mf.Study(people, rule, similarity, tau=0.2).repair(max_down=0).solution.problem
+
+
+@pytest.mark.parametrize(
+    ("name", "build", "lifted"), [("curve", curve_problem, 0.55), ("tied", tied_problem, 0.5)]
+)
+def test_a_saved_problem_keeps_its_hypothesis(name, build, lifted):
+    """Women are lifted until they are just within the limit of the men, who stay."""
+    for problem in mf.load(FIXTURES / f"v3-{name}-problem.json"), saved_and_loaded(build())[0]:
+        expected = np.maximum(problem.targets, lifted)
+        assert mf.solve(problem, tol=1e-6).scores == pytest.approx(expected, abs=1e-5)
+        assert type(problem.hypothesis) is type(build().hypothesis)
+
+
+def test_a_problem_of_version_2_is_the_same_as_one_of_version_3():
+    assert saved_and_loaded(mf.load(FIXTURES / "v2-problem.json"))[1] == (
+        FIXTURES / "v3-problem.json"
+    ).read_text("utf-8")
 
 
 def test_a_repairs_file_does_not_grow_with_the_people(tmp_path):
