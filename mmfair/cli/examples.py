@@ -28,10 +28,10 @@ similar-on = ["income", "debt", "age", "years_employed"]
 markdown-limit = 0.01
 margin = 0.01
 label = "repaid"
-threshold = 0.6
+threshold = 0.55
 """
 SCORECARD_RULE = mf.Counterparts(["sex"], ["income", "debt", "age", "years_employed"])
-LIMIT, THRESHOLD = 0.01, 0.6
+LIMIT, THRESHOLD = 0.01, 0.55
 MARKDOWN = 0.1
 _FEATURES = ["age", "sex", "bmi", "pressure", "triglycerides", "glucose"]
 _PANEL_WEIGHS = {"bmi": 1.0, "triglycerides": 1.0, "pressure": 0.6}
@@ -73,7 +73,7 @@ def scorecard_ratings(people: pd.DataFrame) -> pd.DataFrame:
     """With ids."""
     rng = np.random.default_rng(0)
     sheet = mf.plan_ratings(SCORECARD_RULE.bind(people), 500, rng)
-    return _with_ids(_rated(sheet, 0.125 * _standardised(people), rng, decimals=3))
+    return _with_ids(_rated(sheet, 0.12 * _standardised(people), rng, decimals=3))
 
 
 def _standardised(people: pd.DataFrame) -> np.ndarray:
