@@ -70,8 +70,8 @@ def against_free_scores(label, scores, limit, repeats):
         free = mf.Problem(scores, [limit, *side])
         baseline, rival = timed(lambda problem=free: mf.solve(problem, time_limit=120), repeats)
         print(
-            f"{label}, {name}: {seconds:.2f} s ({found.status}), {seconds / baseline:.2f} times free "
-            f"scores ({rival.status}), with {found.loss / rival.loss - 1:.1%} more loss",
+            f"{label}, {name}: {seconds:.2f} s ({found.status}), {seconds / baseline:.2f} times "
+            f"free scores ({rival.status}), with {found.loss / rival.loss - 1:.1%} more loss",
             flush=True,
         )
 

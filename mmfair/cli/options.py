@@ -18,7 +18,7 @@ Decorator = Callable[[Any], Any]
 
 # The library's arguments, as a user of the commands knows them.
 _SAME_NAME = (
-    "backend budget confidence depth encoding enforce groups keep_unplaced lipschitz "
+    "backend budget confidence curves depth encoding enforce groups keep_unplaced lipschitz "
     "margin markdown_limit max_distance max_down max_up rank solver solvers tau threshold "
     "time_limit tol"
 )

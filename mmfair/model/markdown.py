@@ -119,7 +119,8 @@ class MarkdownLimit(FromTargets):
             return
         half, a = upper - markdown, _derivative(measured, group, measured.weights(group))
         if abs(markdown) - half <= self.limit:
-            yield _Row(name, markdown, a, _loosely(markdown, half, self.limit))
+            drifted = min(abs(markdown) + half / 2, self.limit + half)
+            yield _Row(name, markdown, a, max(self.limit, drifted))
             return
         aim = max(self.limit - self.margin, _LEAST_ROOM * half)
         yield _Row(name, markdown, a, aim)
@@ -130,14 +131,10 @@ class MarkdownLimit(FromTargets):
             columns = measured.matching.defined_by[group]
             found = estimate(w, measured.scores, measured.regression, columns)
             if (half := found.half_width(measured.alpha / 2)) < np.inf:
-                a, most = _derivative(measured, group, w), _loosely(found.markdown, half, aim)
+                fails = abs(found.markdown) - half > aim
+                most = aim + half / 2 if fails else max(aim + half / 2, abs(found.markdown))
+                a = _derivative(measured, group, w)
                 yield _Row(f"{name}, band {k + 1} of {len(bands)}", found.markdown, a, most)
-
-
-def _loosely(markdown: float, half: float, limit: float) -> float:
-    """Halfway from the limit to failing it. A markdown that does not fail may stay as it is."""
-    halfway = limit + half / 2
-    return halfway if abs(markdown) - half > limit else max(abs(markdown), halfway)
 
 
 def _derivative(measured: Measurement, group: str, w: Vector) -> Vector:

@@ -41,7 +41,7 @@ class Faces:
     @cached_property
     def excess(self) -> Vector:
         """Many rows meet where nobody moves. Their rounding must not crowd out real cuts."""
-        excess = np.r_[self.others.excess if self.others else [], self.A @ self.x - self.b]
+        excess: Vector = np.r_[self.others.excess if self.others else [], self.A @ self.x - self.b]
         return np.where(excess > _ROUNDING, excess, np.minimum(excess, 0))
 
     def slopes(self, rows: Indices) -> Matrix:

@@ -55,7 +55,8 @@ def infeasible(problem: Problem, prices: Vector, excess: float, row_units: Vecto
     domain = "linear model" if problem.fits_a_model else "scores within the bounds"
     remedy = "Loosen or drop one of them."
     if isinstance(problem.space, CurveBasis):
-        domain, remedy = "curves of the scores", "Loosen or drop one, or repair without curves."
+        domain = "curves of the scores"
+        remedy = "Loosen or drop one of them, or turn $curves off, to move each person freely."
     return Infeasible(
         f"No {domain} can meet all these limits at once: {named or 'see the bounds'}. Whatever the "
         f"scores, one of them is exceeded by at least {excess / total:.2g}.",

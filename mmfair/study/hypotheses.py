@@ -18,16 +18,24 @@ from mmfair.rules.binding import Binding
 
 
 def curves_for(scores: Vector, groups: Mapping[str, Mask], limits: Sequence[Constraint]) -> Curves:
-    """A group whose markdown fails gets a curve however small it is. Else others would be moved."""
+    """Curves for every group or, if only markdowns are limited, for the columns in which one fails.
+
+    A curve for any other column would only serve to move the people who weigh most in the estimate.
+    A group that fails gets a curve however small it is, or else others would be moved in its place.
+    """
     if not groups:
         raise ValueError("Curves need groups, and this rule has none.")
-    sizes = [FEWEST]
+    defined_by: dict[str, tuple[str, ...]] = {}
+    failing: list[str] = []
     for limit in (own for own in limits if isinstance(own, MarkdownLimit)):
-        for table in (own.table for own in measure(limit.sets, scores, None, limit.confidence)):
-            sizes += list(
-                table["people"][np.maximum(table["lower"], -table["upper"]) > limit.limit]
-            )
-    return Curves(groups, fewest=min(sizes))
+        for own in measure(limit.sets, scores, None, limit.confidence):
+            defined_by |= own.matching.defined_by
+            beyond = np.maximum(own.table["lower"], -own.table["upper"]) > limit.limit
+            failing += list(own.table.index[beyond])
+    if failing and len(limits) == 1:
+        columns = {column for group in failing for column in defined_by[group]}
+        groups = {name: mask for name, mask in groups.items() if columns >= set(defined_by[name])}
+    return Curves(groups, fewest=min([FEWEST, *(groups[name].sum() for name in failing)]))
 
 
 def ties_for(
