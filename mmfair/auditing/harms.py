@@ -190,7 +190,7 @@ def find_harms(solution: Solution, before: Audit, table: pd.DataFrame) -> list[H
     remedy = (
         "Use --enforce upper."
         if guessed
-        else "Limit the moves with --max-down and --max-up, or raise --tau."
+        else "Limit the moves with --max-down and --max-up, or loosen the limits."
     )
     # Whoever forbids every move for the better has asked for moves for the worse.
     better = -1 if before.high_is_bad else 1

@@ -128,14 +128,14 @@ class Review:
     def summary(self) -> str:
         """Who gained and who lost by a repair, in a few plain sentences."""
         change = self.final.scores - self.before.scores
-        return summary(self.impact, change, high_is_bad=self.high_is_bad)
+        return summary(self.impact, change, self.before.groups, high_is_bad=self.high_is_bad)
 
     @property
     def markdowns_left(self) -> list[Advised]:
         """After a repair of counterparts, the markdowns that are still shown."""
         if self.solution is None or self.solution.problem.fits_a_model:
             return []
-        return markdowns_left(self.final, by_curves=self.solution.curves is not None)
+        return markdowns_left(self.final, self.solution.problem)
 
     @property
     def changed(self) -> bool:

@@ -2,50 +2,65 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
 
 from mmfair.auditing.result import Audit
-from mmfair.core.checks import Vector
+from mmfair.core.checks import Mask, Vector
 from mmfair.core.wording import Advised, amount, counted
+from mmfair.model import Curves, MarkdownLimit, Problem
 
 _SEX_COLUMNS = {"sex", "gender"}
 _WOMEN, _MEN = {"f", "female", "woman", "women"}, {"m", "male", "man", "men"}
 _NOTICEABLE = 0.01  # of the scores' standard deviation, in a group's mean
 _ROUNDING = 1e-6  # of that deviation, in one person's move
+_ALSO = 0.1  # of the largest rise: another group's is then worth a sentence too
 
 CURVES_CANNOT = (
     "A curve moves everyone with the same groups and score alike. So it cannot undo a markdown of "
     "only some of them, such as those who were pushed just past a threshold. If the model can be "
     "retrained without the group columns, retrain it."
 )
+MEAN_ONLY = (
+    "The markdown is larger for some people than for others, in a way that this repair does not "
+    "follow. Only its mean was undone, so some people get back too little and others too much."
+)
 
 
-def summary(impact: pd.DataFrame, change: Vector, *, high_is_bad: bool) -> str:
+def summary(
+    impact: pd.DataFrame, change: Vector, masks: Mapping[str, Mask], *, high_is_bad: bool
+) -> str:
     """The groups that rose and fell most, and how many people are worse off."""
     if not change.any():
         return "Nobody's score was changed."
     groups = impact.iloc[1:] if len(impact) > 1 else impact
     if "approved_after" in impact:
-        sentences = [_approval(groups, name) for name in _most_moved(groups, "approved", 0)]
+        sentences = [_approval(groups, name) for name in _most_moved(groups, masks, "approved", 0)]
         lost = int(impact["lost"].iloc[0])
         return " ".join([*sentences, f"{_how_many(lost)} lost approval."])
     spread = impact["spread_before"].iloc[0]
-    moved = _most_moved(groups, "mean", _NOTICEABLE * spread)
+    moved = _most_moved(groups, masks, "mean", _NOTICEABLE * spread)
     sentences = [_mean_score(groups, name) for name in moved]
     harm, way = (change, "raised") if high_is_bad else (-change, "lowered")
     worse = int(np.count_nonzero(harm > _ROUNDING * spread))
     return " ".join([*sentences, f"{_how_many(worse)} {'were' if worse > 1 else 'was'} {way}."])
 
 
-def _most_moved(groups: pd.DataFrame, figure: str, least: float) -> list[str]:
-    """The group that rose most and the one that fell most, allowing for their sizes."""
+def _most_moved(
+    groups: pd.DataFrame, masks: Mapping[str, Mask], figure: str, least: float
+) -> list[str]:
+    """The group that rose most for its size, one outside it that rose too, and one that fell."""
     change = groups[f"{figure}_after"] - groups[f"{figure}_before"]
     weighed = change[change.abs() > least] * np.sqrt(groups["people"])
-    rose, fell = weighed[weighed > 0], weighed[weighed < 0]
-    return [*rose.nlargest(1).index, *fell.nsmallest(1).index]
+    rose, fell = weighed[weighed > 0].sort_values(ascending=False), weighed[weighed < 0]
+    also = [
+        name
+        for name, size in rose.iloc[1:].items()
+        if size >= _ALSO * rose.iloc[0] and not (masks[name] & masks[rose.index[0]]).any()
+    ]
+    return [*rose.index[:1], *also[:1], *fell.nsmallest(1).index]
 
 
 def _approval(groups: pd.DataFrame, name: str) -> str:
@@ -86,24 +101,27 @@ def _is_sex(group: str, values: set[str]) -> bool:
     return column in _SEX_COLUMNS and value in values
 
 
-def markdowns_left(after: Audit, *, by_curves: bool) -> list[Advised]:
+def markdowns_left(after: Audit, problem: Problem) -> list[Advised]:
     """For a repair of counterparts, the markdowns that the new scores are shown to have."""
     if not after.checks:
         return []
-    if not (found := after.markdown_findings[:3]):
-        return [Advised("After the repair, no group is shown to have a markdown.")]
-    first = f"After the repair, {found[0][0].lower()}{found[0][1:]}"
-    return [*map(Advised, [first, *found[1:]]), _why_left(after, by_curves=by_curves)]
+    limits = [own for own in problem.constraints if isinstance(own, MarkdownLimit)]
+    said = [Advised("After the repair, no group is shown to have a markdown.")]
+    if found := after.markdown_findings[:3]:
+        first = f"After the repair, {found[0][0].lower()}{found[0][1:]}"
+        by_curves = isinstance(problem.hypothesis, Curves)
+        said = [*map(Advised, [first, *found[1:]]), _why_left(after, limits, by_curves=by_curves)]
+    return said + [Advised(MEAN_ONLY)] * any(own.bands == 1 for own in limits)
 
 
-def _why_left(after: Audit, *, by_curves: bool) -> Advised:
-    if not after.markdown_limits:
+def _why_left(after: Audit, limits: list[MarkdownLimit], *, by_curves: bool) -> Advised:
+    if not limits:
         fact = "A limit on gaps leaves room for a markdown."
         return Advised(fact, "To limit that too, give --markdown-limit.")
-    aim_lower = "To leave less, give a --margin of up to the limit."
+    has_room = any(own.margin < own.limit for own in limits)
+    aim_lower = "To leave less, give a --margin of up to the limit." if has_room else ""
     if after.markdown_verdict != "fail":
-        limit = max(own.limit for own in after.markdown_limits)
-        written = np.format_float_positional(limit, trim="-")
+        written = np.format_float_positional(max(own.limit for own in limits), trim="-")
         return Advised(f"No group is shown to be beyond the limit of {written}.", aim_lower)
     if not by_curves:
         fact = "Free scores fit the listed pairs, and not the people, so a group still fails."

@@ -47,6 +47,7 @@ def apply(
     labels = table.outcomes(label)
     say(f"Read {counted(len(table), 'person', 'people')} from {people}.")
     fitted, high_is_bad = rule.fitted_, high_is_bad or rule.high_is_bad
+    threshold = rule.threshold if threshold is None else threshold
     compared = columns_of(fitted.rule) if audit else []
     table.require(compared, "--audit needs it, to say who is alike.")
     metric = fitted.spacing.metric if audit and fitted.spacing else None
@@ -81,7 +82,11 @@ def apply(
         "verdict": None,
     }
     if len(placed):
-        before, after, grouping = placed[score].to_numpy(), scores[~unplaced], fitted.grouping
+        before, after, grouping = (
+            placed[score].to_numpy(),
+            scores[~unplaced],
+            fitted.grouping_of(placed),
+        )
         groups = {
             name: mask
             for name, mask in grouping.place(placed).masks(grouping.names).items()

@@ -299,7 +299,6 @@ how = together(
         "--margin",
         type=_MOVE,
         metavar="M",
-        default=0.0,
         help="Aim this far inside every limit. A markdown is otherwise left just at its limit.",
     ),
     click.option("--keep-means", is_flag=True, help="Keep each group's mean score."),

@@ -36,7 +36,7 @@ def _read(flags: dict[str, Any]) -> tuple[Case, dict[str, Any]]:
         weights = case.table.numbers(weight)
         case.table.refuse(weights < 0, weight, "is negative. A weight is 0 or more.")
         how["weight"] = weights.to_numpy()
-    return case, how | {"progress": sys.stderr.isatty()}
+    return case, how | {"margin": how["margin"] or 0.0, "progress": sys.stderr.isatty()}
 
 
 def repair(

@@ -21,6 +21,7 @@ from mmfair.core.checks import (
     refuse_rows,
 )
 from mmfair.core.columns import as_names
+from mmfair.core.errors import InputError
 from mmfair.core.frames import as_table
 from mmfair.distances.confidence import LOWER_BOUNDS
 from mmfair.distances.distances import Distances
@@ -108,7 +109,9 @@ class Ratings:
         sides = {side: _positions(self.ratings[side], people, side) for side in ("left", "right")}
         table = answered(self.ratings.assign(**sides), top, self.scale)
         theirs = [by_rater(table, name) for name in self.exclude_raters]
-        return table[~np.any(theirs, axis=0)] if theirs else table
+        if theirs and (table := table[~np.any(theirs, axis=0)]).empty:
+            raise InputError("leaves no answers.", argument="exclude_raters")
+        return table
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self

@@ -42,8 +42,8 @@ class MultifairRepair(Estimator):
     curves : bool, optional
         Move people by `Curves`, which are then the rule, exactly. By default, if there is a
         ``markdown_limit``.
-    high_is_bad : bool
-        For a risk score. It changes no score, and is kept for `audit`.
+    threshold, high_is_bad
+        As in `Study`. They are kept for `audit`.
     max_down, max_up : float, optional
         As in `MoveLimit`. ``max_down=0`` lowers nobody.
     keep_means : bool
@@ -92,6 +92,7 @@ class MultifairRepair(Estimator):
         bounds: tuple[float, float] = (0, 1),
         markdown_limit: float | None = None,
         curves: bool | None = None,
+        threshold: float | None = None,
         high_is_bad: bool = False,
         max_down: float | None = None,
         max_up: float | None = None,
@@ -112,6 +113,7 @@ class MultifairRepair(Estimator):
         self.bounds = bounds
         self.markdown_limit = markdown_limit
         self.curves = curves
+        self.threshold = threshold
         self.high_is_bad = high_is_bad
         self.max_down = max_down
         self.max_up = max_up
@@ -144,6 +146,7 @@ class MultifairRepair(Estimator):
             None if self.similarity is None else self.tau,
             self.markdown_limit,
             self.bounds,
+            threshold=self.threshold,
             high_is_bad=self.high_is_bad,
         )
         same = "max_up", "keep_means", "enforce", "loss", "margin", "solver", "time_limit"
@@ -223,7 +226,7 @@ class MultifairRepair(Estimator):
         limit. A set with a group of under 30 people has no useful interval.
 
         A ``markdown_limit`` is judged as in any audit. ``threshold`` and ``high_is_bad`` are as in
-        `mmfair.audit`. A rule that was fitted with ``high_is_bad`` need not be given it again.
+        `mmfair.audit`. A rule that was fitted with them need not be given them again.
         """
         scores, placed = self._repaired(X := as_table(X))
         return self.fitted_.judged(

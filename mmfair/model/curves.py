@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
@@ -14,7 +14,17 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from mmfair.comparisons.labels import refine, representatives
-from mmfair.core.checks import Indices, Mask, Vector, as_count, as_mask, check_mapping, frozen
+from mmfair.core.checks import (
+    Indices,
+    Mask,
+    Vector,
+    as_count,
+    as_mask,
+    check_mapping,
+    frozen,
+    listing,
+)
+from mmfair.core.columns import as_names
 from mmfair.core.errors import InputError
 from mmfair.core.frames import check_order, row_labels
 from mmfair.core.limits import MOST_KNOTS
@@ -45,8 +55,12 @@ class Curves:
     people_per_knot : int
         A smaller group gets fewer knots. With one, all its members get the same move.
     fewest : int
-        A group of fewer people gets no curve, unless it holds a tenth of everyone. In a column
-        that has a small group, the largest has no curve either, and the others move relative to it.
+        A group of fewer people gets no curve, unless it holds a tenth of everyone. In a column that
+        has a small group, the largest is the *reference*. It has no curve either, so the small
+        group is moved as it is.
+    required : list of str
+        Groups that get a curve however small they are, and are never the reference. Name any that
+        was marked down.
 
     Examples
     --------
@@ -63,6 +77,7 @@ class Curves:
     knots: int
     people_per_knot: int
     fewest: int
+    required: tuple[str, ...]
 
     def __init__(
         self,
@@ -71,6 +86,7 @@ class Curves:
         knots: int = 4,
         people_per_knot: int = 100,
         fewest: int = FEWEST,
+        required: Sequence[str] = (),
     ) -> None:
         check_mapping(groups, "groups", "boolean mask")
         check_order(groups=groups)
@@ -78,8 +94,11 @@ class Curves:
             str(name): frozen(as_mask(mask, f'groups["{name}"]').copy())
             for name, mask in groups.items()
         }
+        if unknown := [name for name in as_names(required) if name not in masks]:
+            raise ValueError(f"required names {listing(unknown)}, which is not in groups.")
         vars(self).update(
             groups=masks,
+            required=as_names(required),
             knots=as_count(knots, "knots", 1, MOST_KNOTS),
             people_per_knot=as_count(people_per_knot, "people_per_knot"),
             fewest=as_count(fewest, "fewest"),
@@ -94,8 +113,10 @@ class Curves:
         profile, sizes = refine(np.zeros(len(y)), *masks), np.array([m.sum() for m in masks])
         person = representatives(profile)
         members = np.column_stack([mask[person] for mask in masks])
-        tiny, one_knot = sizes < fewest, sizes < 2 * self.people_per_knot
-        references = _references(members, sizes, np.where(tiny, 0, np.where(one_knot, 1, 2)))
+        required = np.array([name in self.required for name in self.groups]) & (sizes > 0)
+        tiny, one_knot = (sizes < fewest) & ~required, sizes < 2 * self.people_per_knot
+        freedom = np.where(tiny, 0, np.where(one_knot, 1, 2))
+        references = _references(members, sizes, freedom, required)
         if not (curved := ~tiny & ~references).any():
             raise InputError(
                 f"No group has {np.ceil(fewest):,.0f} people, which a curve needs.",
@@ -115,7 +136,7 @@ class Curves:
         return np.unique(np.linspace(first, last, min(count, len(grid))).round().astype(np.intp))
 
 
-def _references(members: Mask, sizes: Indices, freedom: Indices) -> Mask:
+def _references(members: Mask, sizes: Indices, freedom: Indices, required: Mask) -> Mask:
     """The groups that get no curve, so that a small group beside them has no more than its own.
 
     A small race is both sexes less every other race. So raising both sexes and lowering the other
@@ -127,9 +148,8 @@ def _references(members: Mask, sizes: Indices, freedom: Indices) -> Mask:
         while True:
             others = M * (~dropped & (np.arange(len(sizes)) != small))
             shares = np.linalg.lstsq(others, M[:, small])[0]
-            beside = (
-                (shares < -1e-9) & (freedom > freedom[small]) & ~members[members[:, small]].any(0)
-            )
+            apart = ~members[members[:, small]].any(axis=0)
+            beside = (shares < -1e-9) & apart & (freedom > freedom[small]) & ~required
             if not (np.allclose(others @ shares, M[:, small]) and beside.any()):
                 break
             dropped[np.argmax(sizes * beside)] = True

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from mmfair.comparisons.sets import Comparisons, check_sets
-from mmfair.core.checks import Indices, Vector, as_number
+from mmfair.core.checks import Indices, Vector, as_count, as_number
 from mmfair.markdowns import Measurement, counterpart_parts, measure
 from mmfair.markdowns.intervals import estimate, pair_weights
 from mmfair.model.side import FromTargets, LinearConstraint
@@ -19,7 +19,6 @@ from mmfair.model.side import FromTargets, LinearConstraint
 _LEAST_ROOM = 0.25
 """Of an interval's half-width. Women's and men's markdowns are two estimates of one thing, and to
 make both exactly 0 would move people for the sake of the noise between them."""
-_MOST_BANDS = 4
 _PEOPLE_PER_BAND = 100  # as a curve has for each knot, so that it can meet every band's row
 
 
@@ -61,6 +60,9 @@ class MarkdownLimit(FromTargets):
     margin : float
         In a `Problem`, hold a failing group this far inside the limit. With none it ends just at
         the limit, where an audit is undecided. An audit does not use it.
+    bands : int
+        In a `Problem`, the most parts of a failing group to hold, by expected score. With 1, only
+        its mean markdown is held.
 
     Examples
     --------
@@ -84,6 +86,7 @@ class MarkdownLimit(FromTargets):
     confidence: float = 0.95
     _: KW_ONLY
     margin: float = 0.0
+    bands: int = 4
 
     def __post_init__(self) -> None:
         check_sets(self.sets)
@@ -94,7 +97,9 @@ class MarkdownLimit(FromTargets):
             )
         confidence = as_number(self.confidence, "confidence", 0, 1, strict=True)
         vars(self).update(limit=as_number(self.limit, "limit"), confidence=confidence)
-        vars(self).update(margin=as_number(self.margin, "margin"))
+        vars(self).update(
+            margin=as_number(self.margin, "margin"), bands=as_count(self.bands, "bands")
+        )
         if self.threshold is not None:
             vars(self).update(threshold=as_number(self.threshold, "threshold", -np.inf))
 
@@ -125,7 +130,7 @@ class MarkdownLimit(FromTargets):
         aim = max(self.limit - self.margin, _LEAST_ROOM * half)
         yield _Row(name, markdown, a, aim)
         # That fixes only the mean move. Holding the bands to the limit itself would chase noise.
-        bands = _bands(measured.pairs[group], measured.expected(group))
+        bands = _bands(measured.pairs[group], measured.expected(group), self.bands)
         for k, pairs in enumerate(bands if len(bands) > 1 else []):
             w = pair_weights(pairs, len(measured.scores))
             columns = measured.matching.defined_by[group]
@@ -146,9 +151,9 @@ def _derivative(measured: Measurement, group: str, w: Vector) -> Vector:
     return measured.regression.influence(w, measured.matching.defined_by[group]).weights
 
 
-def _bands(pairs: Indices, expected: Vector) -> list[Indices]:
-    """The pairs in up to four equal parts, by the mean of their two expected scores."""
-    count = np.clip(np.count_nonzero(np.bincount(pairs[:, 0])) // _PEOPLE_PER_BAND, 1, _MOST_BANDS)
+def _bands(pairs: Indices, expected: Vector, most: int) -> list[Indices]:
+    """The pairs in up to ``most`` equal parts, by the mean of their two expected scores."""
+    count = np.clip(np.count_nonzero(np.bincount(pairs[:, 0])) // _PEOPLE_PER_BAND, 1, most)
     level = expected[pairs].mean(axis=1)
     band = np.searchsorted(np.quantile(level, np.arange(1, count) / count), level)
     return [pairs[band == k] for k in np.unique(band)]

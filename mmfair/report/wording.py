@@ -9,7 +9,7 @@ import numpy as np
 from mmfair.auditing import Audit
 from mmfair.auditing.evidence import Fair
 from mmfair.auditing.review import Review
-from mmfair.auditing.summary import CURVES_CANNOT
+from mmfair.auditing.summary import CURVES_CANNOT, MEAN_ONLY
 from mmfair.auditing.verdicts import VERDICTS
 from mmfair.auditing.words import NOT_A_CAUSE, tally_clause
 from mmfair.core.wording import Advised, amount, counted, percent
@@ -155,12 +155,14 @@ def repair_verdicts(review: Review, solution: Solution) -> list[Verdict]:
 
 
 def _markdowns_after(review: Review) -> list[Verdict]:
-    after = review.final
-    if not (after.markdown_findings and review.markdowns_left):
-        return [markdown_verdict(after)] if after.markdown_limits else []
-    first, *others = review.markdowns_left
+    after, said = review.final, review.markdowns_left
+    uneven = [Verdict("undecided", "Only the mean markdown was undone.", MEAN_ONLY)]
+    uneven = uneven if MEAN_ONLY in said else []
+    if not (after.markdown_findings and said):
+        return [markdown_verdict(after), *uneven] if after.markdown_limits else []
+    first, *others = (sentence for sentence in said if sentence != MEAN_ONLY)
     tone = "fail" if after.markdown_verdict == "fail" else "undecided"
-    return [Verdict(tone, first, " ".join(said.fact for said in others), others[-1].remedy)]
+    return [Verdict(tone, first, " ".join(own.fact for own in others), others[-1].remedy), *uneven]
 
 
 def _gaps_after(review: Review, solution: Solution) -> Verdict:

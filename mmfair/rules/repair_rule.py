@@ -49,6 +49,7 @@ class Settings:
     max_down: float | None
     max_up: float | None
     markdown_limit: float | None
+    threshold: float | None
     high_is_bad: bool
 
 
@@ -107,9 +108,15 @@ class RepairRule:
         random_state: Seed = 0,
         threshold: float | None = None,
     ) -> Audit:
-        """Repair new people, and judge the result against the limits that were fitted to."""
+        """Repair new people, and judge the result by the study's limits and threshold."""
         people = as_table(people)
         return self.judged(people, self.predict(people), confidence, random_state, threshold)
+
+    def grouping_of(self, people: pd.DataFrame) -> Grouping:
+        """The fitted groups, and one for each value of these people's that was not fitted."""
+        if not (unseen := self.grouping.place(people).unseen):
+            return self.grouping
+        return replace(self.grouping, groups=[*self.grouping.groups, *([own] for own in unseen)])
 
     def scores_in(self, people: pd.DataFrame) -> pd.Series:
         check_columns(people, "people", [name := self.settings.score_column])
@@ -191,7 +198,8 @@ class RepairRule:
         if placed.unseen:
             warnings.warn(
                 f"Nobody with {listing(placed.unseen)} was fitted. Such people are repaired by "
-                "their other groups alone. Check the spelling, or fit again.",
+                "their other groups alone, and are in no set of their own in an audit of gaps. "
+                "Check the spelling, or fit again.",
                 stacklevel=4,
             )
         if isinstance(self.mover, AverageRule):
@@ -220,7 +228,9 @@ class RepairRule:
             raise ValueError("people has no rows that can be audited.")
         settings, grouping, known = self.settings, self.grouping, self.distances
         confidence = as_number(confidence, "confidence", 0, 1, strict=True)
-        cut = None if threshold is None else as_number(threshold, "threshold", -np.inf)
+        cut = (
+            settings.threshold if threshold is None else as_number(threshold, "threshold", -np.inf)
+        )
         (low, high), tau = settings.bounds, settings.tau
         if isinstance(self.rule, Subgroups):
             assert known is not None
@@ -236,6 +246,8 @@ class RepairRule:
                 now = self.spacing.widened(known, now, sets, scores, confidence)
                 terms.append(Multifair(sets, now, tau))
             if settings.markdown_limit is not None:
+                if (wider := self.grouping_of(X)) is not grouping:
+                    sets = self.rule.bind_groups(wider, X)
                 terms.append(MarkdownLimit(sets, settings.markdown_limit, cut, confidence))
             found = audit(scores, terms, bounds=(low, high))
         return replace(found, threshold=cut, high_is_bad=high_is_bad or settings.high_is_bad)

@@ -144,6 +144,7 @@ class Settings(Part):
     max_down: Size | None = None
     max_up: Size | None = None
     markdown_limit: Size | None = None
+    threshold: Number | None = None
     high_is_bad: bool = False
 
 
@@ -282,6 +283,7 @@ class Curves(Kind):
     knots: Annotated[int, Meta(ge=1, le=MOST_KNOTS)]
     people_per_knot: Count
     fewest: Count
+    required: list[str]
 
 
 class Tied(Kind):

@@ -53,13 +53,13 @@ def infeasible(problem: Problem, prices: Vector, excess: float, row_units: Vecto
         for kind in dict.fromkeys(kinds[row] for row in main)
     )
     domain = "linear model" if problem.fits_a_model else "scores within the bounds"
-    remedy = "Loosen or drop one of them."
+    unknowns, remedy = "scores", "Loosen or drop one of them."
     if isinstance(problem.space, CurveBasis):
-        domain = "curves of the scores"
+        domain, unknowns = "curves of the scores", "curves"
         remedy = "Loosen or drop one of them, or turn $curves off, to move each person freely."
     return Infeasible(
         f"No {domain} can meet all these limits at once: {named or 'see the bounds'}. Whatever the "
-        f"scores, one of them is exceeded by at least {excess / total:.2g}.",
+        f"{unknowns}, one of them is exceeded by at least {excess / total:.2g}.",
         pd.Series((prices / row_units / total)[rows], names[rows], name="price"),
         excess / total,
         remedy=remedy,

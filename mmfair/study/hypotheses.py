@@ -2,40 +2,48 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from mmfair.comparisons import Counterparts, Subgroups
+from mmfair.comparisons import Comparisons, Counterparts, Subgroups
 from mmfair.comparisons.labels import refine
-from mmfair.core.checks import Mask, Vector
-from mmfair.markdowns import measure
+from mmfair.core.checks import Vector
+from mmfair.core.errors import InputError
+from mmfair.markdowns import counterpart_parts, measure
 from mmfair.model import Constraint, Curves, Loss, MarkdownLimit
 from mmfair.model.curves import FEWEST
 from mmfair.model.hypotheses import Tied
 from mmfair.rules.binding import Binding
 
 
-def curves_for(scores: Vector, groups: Mapping[str, Mask], limits: Sequence[Constraint]) -> Curves:
+def curves_for(
+    scores: Vector, sets: Comparisons, limits: Sequence[Constraint], *, high_is_bad: bool
+) -> Curves:
     """Curves for every group or, if only markdowns are limited, for the columns in which one fails.
 
     A curve for any other column would only serve to move the people who weigh most in the estimate.
-    A group that fails gets a curve however small it is, or else others would be moved in its place.
+    A harmed group must have a curve of its own, or else others would be moved in its place.
     """
-    if not groups:
+    if not (groups := sets.groups):
         raise ValueError("Curves need groups, and this rule has none.")
-    defined_by: dict[str, tuple[str, ...]] = {}
-    failing: list[str] = []
-    for limit in (own for own in limits if isinstance(own, MarkdownLimit)):
-        for own in measure(limit.sets, scores, None, limit.confidence):
-            defined_by |= own.matching.defined_by
-            beyond = np.maximum(own.table["lower"], -own.table["upper"]) > limit.limit
-            failing += list(own.table.index[beyond])
-    if failing and len(limits) == 1:
-        columns = {column for group in failing for column in defined_by[group]}
+    if not counterpart_parts(sets):
+        return Curves(groups)
+    limit = next((own for own in limits if isinstance(own, MarkdownLimit)), MarkdownLimit(sets, 0))
+    (measured,) = measure(sets, scores, None, limit.confidence)
+    table, defined_by = measured.table, measured.matching.defined_by
+    below, above = table["lower"] > limit.limit, table["upper"] < -limit.limit
+    failing, harmed = below | above, above if high_is_bad else below
+    if failing.any() and limit in limits and len(np.unique(scores)) == 2:
+        raise InputError(
+            "The scores take only two values, so a curve cannot tell who was marked down, and "
+            "would move everyone. Repair the scores from which these decisions were made."
+        )
+    if failing.any() and list(limits) == [limit]:
+        columns = {column for group in table.index[failing] for column in defined_by[group]}
         groups = {name: mask for name, mask in groups.items() if columns >= set(defined_by[name])}
-    return Curves(groups, fewest=min([FEWEST, *(groups[name].sum() for name in failing)]))
+    return Curves(groups, required=table.index[harmed | (failing & (table["people"] < FEWEST))])
 
 
 def ties_for(

@@ -32,6 +32,7 @@ from mmfair.rules.binding import Binding, Rule, with_margin
 from mmfair.rules.learning import by_prices, learn_rule
 from mmfair.rules.repair_rule import Settings
 from mmfair.solving import solve
+from mmfair.study.bands import with_bands_if_they_help
 from mmfair.study.columns import as_outcomes, column_or_values
 from mmfair.study.hypotheses import curves_for, ties_for
 from mmfair.study.records import given_settings
@@ -55,7 +56,7 @@ class Study:
         Whom each person is compared with. A ``markdown_limit`` needs `Counterparts`.
     similarity : Ratings or Metric, optional
     score : str or shape (n,)
-        The column of scores, or the scores themselves.
+        The column of scores. Or the scores themselves, and a rule then reads the column "score".
     tau : float, optional
         As in `Multifair`.
     markdown_limit : float, optional
@@ -217,7 +218,7 @@ class Study:
         ]
         side = side_constraints(down, up, groups if keep_means else {})
         hypothesis = (
-            curves_for(self.scores, groups, limits)
+            curves_for(self.scores, self.sets, limits, high_is_bad=self.high_is_bad)
             if by_curves
             else ties_for(self.scores, self.binding, weights, loss)
         )
@@ -230,9 +231,8 @@ class Study:
             tol = price_tol
         elif tol is None:
             tol = _SWITCHING_TOLERANCE if solver == "switching" else _TOLERANCE
-        solution = solve(
-            problem, solver, tol, backend=backend, time_limit=time_limit, progress=progress
-        )
+        how: dict[str, Any] = {"backend": backend, "time_limit": time_limit, "progress": progress}
+        solution = with_bands_if_they_help(problem, partial(solve, solver=solver, tol=tol, **how))
 
         settings = Settings(
             self.tau or 0.0,
@@ -241,6 +241,7 @@ class Study:
             down,
             up,
             self.markdown_limit,
+            self.threshold,
             self.high_is_bad,
         )
         chosen = {"keep_means": keep_means, "enforce": enforce, "loss": loss, "curves": by_curves}

@@ -4,7 +4,6 @@ import html
 import re
 
 import numpy as np
-import pandas as pd
 import pytest
 
 import mmfair as mf
@@ -83,5 +82,6 @@ def test_the_opening_has_no_flags_and_no_exponents(page):
 )
 def test_groups_are_named_in_plain_words(column, values, words):
     before, after = np.array([0.45, 0.52, 0.9]), np.array([0.55, 0.48, 0.7])
-    table = mf.impact(before, after, pd.DataFrame({column: [*values, values[1]]}), threshold=0.5)
-    assert summary(table, after - before, high_is_bad=False).startswith(words)
+    groups = {f"{column}={values[0]}": before < 0.5, f"{column}={values[1]}": before > 0.5}
+    table = mf.impact(before, after, groups, threshold=0.5)
+    assert summary(table, after - before, groups, high_is_bad=False).startswith(words)

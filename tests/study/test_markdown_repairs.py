@@ -112,3 +112,55 @@ def test_an_innocent_column_is_not_moved():
     review = study(old := PLANTED["women"](PEOPLE)).repair(max_down=0)
     assert np.array_equal(review.scores[PEOPLE["sex"] == "m"], old[PEOPLE["sex"] == "m"])
     assert review.final.markdowns()["verdict"].tolist()[2:] == ["pass", "pass"]
+
+
+def test_a_marked_down_majority_is_lifted_and_a_tiny_group_beside_it_is_not():
+    towns = np.repeat(["hamlet", "east", "city"], [4, 596, 2400])
+    people = PEOPLE.assign(town=towns)
+    marked = people["blind"] - 0.05 * (people["sex"] == "f") - 0.1 * (towns == "city")
+    review = study(marked, people).repair(max_down=0, margin=0.005)
+    assert np.abs(review.scores - people["blind"])[towns == "hamlet"].max() < 0.01
+    assert rms(review.scores - people["blind"]) < 0.003
+    inner = review.solution.curves.set_index("group")["move"].groupby(level=0).nth([1, 2])
+    assert inner["town=city"].tolist() == pytest.approx([0.1, 0.1], abs=0.005)
+    assert inner["sex=f"].tolist() == pytest.approx([0.05, 0.05], abs=0.005)
+
+
+def test_scores_piled_at_a_bound_do_not_get_everyone_lifted():
+    old = (4 * (PLANTED["women"](PEOPLE) - 0.5)).clip(0, 1)
+    review = study(old).repair(max_down=0)
+    assert (review.scores - old)[PEOPLE["sex"] == "m"].mean() < 0.01
+    assert abs(review.final.markdowns().loc["sex=f", "markdown"]) < 0.05
+    assert "Only its mean was undone" in review.markdowns_left[-1]
+
+
+def test_decisions_given_as_scores_are_refused_curves_for_a_markdown():
+    """A curve cannot tell which of the refused women were marked down, and would lift everyone."""
+    decided = study(1.0 * (PLANTED["women"](PEOPLE) > 0.5))
+    assert decided.audit().verdict == "fail"
+    with pytest.raises(ValueError, match="only two values"):
+        decided.repair(max_down=0)
+
+
+def test_a_rule_audits_groups_that_it_was_not_fitted_on_and_remembers_the_threshold():
+    rule = study(PLANTED["women"](PEOPLE), threshold=0.5).repair(max_down=0, margin=0.005).rule
+    rule, new = saved_and_loaded(rule)[0], NEW.assign(score=PLANTED["women"](NEW))
+    assert rule.audit(new).verdict != "fail"
+    pushed = (new["sex"] == "f") & NEW["blind"].between(0.5, 0.53)
+    assert (
+        "approved" in rule.audit(new.assign(score=new["score"].mask(pushed, 0.395))).findings()[0]
+    )
+    east = new.index < 100
+    new = new.assign(town=new["town"].mask(east, "east"), score=new["score"] - 0.1 * east)
+    with pytest.warns(UserWarning, match="was fitted"):
+        assert rule.audit(new).markdowns().loc["town=east", "verdict"] == "fail"
+
+
+def test_a_group_that_does_not_fail_is_kept_from_failing():
+    """Another term would lift the north by 0.02, which the limit must refuse."""
+    sets, north = ALIKE.bind(PEOPLE), (PEOPLE["town"] == "north").to_numpy()
+    lifted = (PEOPLE["blind"][north] + 0.02).mean()
+    terms = [mf.MarkdownLimit(sets, 0.005), mf.LinearConstraint(north / north.sum(), lower=lifted)]
+    curves = mf.Curves({"north": north, "south": ~north}, knots=1)
+    moves = mf.solve(mf.Problem(PEOPLE["blind"], terms, hypothesis=curves)).scores - PEOPLE["blind"]
+    assert moves[north].mean() - moves[~north].mean() == pytest.approx(0.005, abs=0.002)

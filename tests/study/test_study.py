@@ -185,3 +185,9 @@ def test_a_popular_counterpart_who_is_dragged_draws_a_warning():
 def test_bad_input_is_named(build, message):
     with pytest.raises(ValueError, match=message):
         build(marked(40))
+
+
+def test_leaving_out_every_rater_is_refused():
+    ratings = pd.DataFrame({"left": [0], "right": [1], "distance": [0.1], "rater": ["ann"]})
+    with pytest.raises(ValueError, match="exclude_raters leaves no answers"):
+        mf.Ratings(ratings, pd.DataFrame({"age": [30, 40]}), exclude_raters=["ann"])
