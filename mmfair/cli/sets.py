@@ -61,5 +61,5 @@ class SetFlags:
 
 def announce_sets(bound: Binding) -> None:
     if not bound.sets.sizes.any():
-        raise InputError(NO_PAIRS)
+        raise InputError(f"{NO_PAIRS} Counterparts also need a group column with several values.")
     explain(f"Made {counted(len(bound.sets), 'comparison set')}. {bound.meaning}")

@@ -208,13 +208,9 @@ class RepairReview(StudyReview):
     before, final : Audit
         Of the original scores, and of the new ones.
     impact : DataFrame
-        As from `impact`.
+        As from `mmfair.impact`.
     harms : list
-        As from `harms`.
-    summary : str
-        Who gained and who lost, in a few plain sentences.
-    markdowns_left : list of str
-        For counterparts, what is still shown. ``final.markdowns()`` has every figure.
+        As from `mmfair.harms`.
     """
 
     learn: Callable[[], RepairRule] = field(repr=False)

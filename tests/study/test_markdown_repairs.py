@@ -126,9 +126,10 @@ def test_a_marked_down_majority_is_lifted_and_a_tiny_group_beside_it_is_not():
     assert inner["sex=f"].tolist() == pytest.approx([0.05, 0.05], abs=0.005)
 
 
-def test_scores_piled_at_a_bound_do_not_get_everyone_lifted():
-    old = (4 * (PLANTED["women"](PEOPLE) - 0.5)).clip(0, 1)
-    review = study(old).repair(max_down=0)
+@pytest.mark.parametrize("slope", [2, 4], ids=["bands would squeeze", "bands are infeasible"])
+def test_scores_piled_at_a_bound_do_not_get_everyone_lifted(slope):
+    old = (slope * (PLANTED["women"](PEOPLE) - 0.5)).clip(0, 1)
+    review = study(old, rule=mf.Counterparts(["sex"], ALIKE.similar_on)).repair(max_down=0)
     assert (review.scores - old)[PEOPLE["sex"] == "m"].mean() < 0.01
     assert abs(review.final.markdowns().loc["sex=f", "markdown"]) < 0.05
     assert "Only its mean was undone" in review.markdowns_left[-1]
