@@ -17,7 +17,7 @@ from mmfair.cli.results import show_raters
 from mmfair.cli.sets import NO_PAIRS, Rule, SetFlags, announce_sets
 from mmfair.cli.terminal import say
 from mmfair.core.errors import InputError
-from mmfair.core.names import FAIR_SCORE, header_key
+from mmfair.core.names import other_columns
 from mmfair.core.wording import counted
 from mmfair.tables.table import Table
 
@@ -147,7 +147,7 @@ def read_case(
     check_bounds(table, frame, score, bounds, "Give the range of the scores as --bounds LOW HIGH.")
     if len(table) < 2:
         raise InputError(NO_PAIRS)
-    searched = [] if search_on is None else search_on or other_columns(table, id_, score)
+    searched = [] if search_on is None else search_on or other_columns(table.names, id_, score)
     frame = frame.join(everyone.columns([name for name in searched if name not in frame]))
 
     notes = [f'Scores are the column "{score}" of {people.name}.']
@@ -176,12 +176,6 @@ def read_case(
     if study.binding.distances is not None:
         show_raters(study.binding.distances.raters)
     return Case(study, rule, table, id_, searched, notes)
-
-
-def other_columns(table: Table, *names: str) -> list[str]:
-    """All but these, and the scores of an earlier repair."""
-    left_out = {header_key(name) for name in (*names, FAIR_SCORE)}
-    return [name for name in table.names if header_key(name) not in left_out]
 
 
 def check_bounds(

@@ -9,9 +9,10 @@ from typing import Any
 
 import click
 
-from mmfair.cli.case import Case, other_columns
+from mmfair.cli.case import Case
 from mmfair.cli.printing import explain
 from mmfair.cli.terminal import say
+from mmfair.core.names import other_columns
 from mmfair.study.reviews import NextRound
 
 _LARGEST_ROUND = 500
@@ -74,5 +75,5 @@ def _as_words(flag: str, value: object) -> list[str]:
 def _shown(case: Case) -> list[str]:
     """The columns that make people alike, or else some that are neither groups nor scores."""
     hidden = case.id_, case.study.score_column, *case.rule.columns
-    others = [name for name in other_columns(case.table, *hidden) if "," not in name]
+    others = [name for name in other_columns(case.table.names, *hidden) if "," not in name]
     return list(getattr(case.rule, "similar_on", ())) or others[:6] or [case.id_]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 SOLVERS = ("auto", "cvxpy", "switching", "cutting-plane")
 ENFORCED = ("lower", "estimate", "upper")
@@ -25,3 +26,9 @@ def tidy(text: str) -> str:
 def header_key(name: str) -> str:
     """What is left of a column's name without letter case, spaces and underscores."""
     return re.sub(r"[\s_\ufeff\u200b]", "", tidy(name)).casefold()
+
+
+def other_columns(columns: Iterable[str], *names: str) -> list[str]:
+    """All the columns but these, and the scores of an earlier repair."""
+    left_out = {header_key(str(name)) for name in (*names, FAIR_SCORE)}
+    return [name for name in columns if header_key(str(name)) not in left_out]

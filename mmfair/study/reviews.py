@@ -17,7 +17,7 @@ from mmfair.core.checks import Vector
 from mmfair.core.columns import as_names
 from mmfair.core.errors import InputError
 from mmfair.core.files import digest
-from mmfair.core.names import FAIR_SCORE, header_key
+from mmfair.core.names import other_columns
 from mmfair.distances.similarity import Ratings
 from mmfair.model import Multifair
 from mmfair.panel.aiming import aim
@@ -150,14 +150,11 @@ class AuditReview(StudyReview):
         The results of `search_audit` and `search_markdowns`, or None for one that was not run.
     """
 
-    def _searched(self, columns: Sequence[str] | None = None) -> list[str]:
-        left_out = {header_key(str(name)) for name in (self.score_column, FAIR_SCORE)}
-        every = [name for name in self.binding.people if header_key(str(name)) not in left_out]
-        return every if columns is None else list(as_names(columns))
-
     def with_search(self, columns: Sequence[str] | None = None) -> Self:
         """Search for whatever has a verdict: markdowns in part of a group, and wide gaps."""
-        found, bound, names = self.before, self.binding, self._searched(columns)
+        found, bound = self.before, self.binding
+        every = other_columns(bound.people.columns, self.score_column)
+        names = every if columns is None else list(as_names(columns))
         hidden, sets = None, None
         if found.markdown_limits:
             hidden = search_markdowns(found, bound.people, columns=names)
