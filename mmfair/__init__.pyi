@@ -21,6 +21,8 @@ from .distances.similarity import Ratings as Ratings
 from .estimators import MultifairClassifier as MultifairClassifier
 from .estimators import MultifairRegressor as MultifairRegressor
 from .estimators import MultifairRepair as MultifairRepair
+from .lab import benchmark as benchmark
+from .lab import compare_solvers as compare_solvers
 from .metric import TripletMetric as TripletMetric
 from .metric import compare_starts as compare_starts
 from .metric import empirical_lipschitz as empirical_lipschitz
@@ -49,9 +51,8 @@ from .saving import save as save
 from .search import search_audit as search_audit
 from .search import search_markdowns as search_markdowns
 from .search import search_repair as search_repair
+from .solving import Certificate as Certificate
 from .solving import Solution as Solution
-from .solving import benchmark as benchmark
-from .solving import compare_solvers as compare_solvers
 from .solving import solve as solve
 from .solving import solve_cvxpy as solve_cvxpy
 from .solving import tradeoff_curve as tradeoff_curve

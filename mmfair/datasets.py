@@ -23,8 +23,8 @@ from mmfair.core.checks import (
 )
 from mmfair.core.frames import as_table
 from mmfair.distances import Distances
+from mmfair.lab.suite import instances
 from mmfair.metric import simulate_features, simulate_metric, simulate_triplets
-from mmfair.solving.suite import instances
 
 __all__ = [
     "Instance",

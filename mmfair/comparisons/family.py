@@ -52,6 +52,10 @@ class Family(Protocol):
     def alike(self) -> bool:
         """Whether some of the pairs were chosen for being alike."""
 
+    @property
+    def listed(self) -> bool:
+        """Whether every pair is held already, so that no limit on listing them applies."""
+
     def at(self, scores: Vector) -> Tangent:
         """The mean gaps and their subgradients."""
 
@@ -161,6 +165,10 @@ class Union:
     @property
     def alike(self) -> bool:
         return any(part.alike for part in self.parts)
+
+    @property
+    def listed(self) -> bool:
+        return all(part.listed for part in self.parts)
 
     def _split(self, per_set: np.ndarray) -> list[tuple[Family, np.ndarray]]:
         ends = np.cumsum([len(part.sizes) for part in self.parts])

@@ -18,9 +18,10 @@ from mmfair.core.checks import Indices, Mask, Matrix, Vector
 
 def difference_matrix(left: Indices, right: Indices, n: int) -> sparse.csr_array:
     """``D``, with ``D @ f == f[left] - f[right]``."""
-    rows = np.tile(np.arange(len(left)), 2)
-    signs = np.repeat([1.0, -1.0], len(left))
-    return sparse.csr_array((signs, (rows, np.r_[left, right])), shape=(len(left), n))
+    people, signs = np.column_stack([left, right]).ravel(), np.tile([1.0, -1.0], len(left))
+    D = sparse.csr_array((signs, people, 2 * np.arange(len(left) + 1)), shape=(len(left), n))
+    D.sum_duplicates()  # a pair of merged people may be one point twice
+    return D
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class ListedPairs:
     named_sides: Sequence[Sides] = ()
     matching: Matching | None = None
     """For counterparts, the columns that chose them. A saved problem does not keep these."""
+    listed = True
 
     @classmethod
     def of(
@@ -101,7 +103,9 @@ class ListedPairs:
     @cached_property
     def W(self) -> sparse.csr_array:
         """The averaging matrix: ``W @ abs(D @ f)`` is each set's mean gap."""
-        return sparse.diags_array(1 / np.where(self.sizes > 0, self.sizes, 1)) @ self.weights
+        W = self.weights.astype(float)
+        W.data /= np.repeat(self.sizes, np.diff(W.indptr))
+        return W
 
     def at(self, scores: Vector) -> PairTangent:
         differences = self.D @ scores

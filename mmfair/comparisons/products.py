@@ -28,7 +28,7 @@ class GroupProducts:
     first: Indices
     second: Indices
     sizes: Vector
-    alike = False
+    alike = listed = False
 
     @classmethod
     def build(
@@ -131,7 +131,11 @@ class GroupProducts:
         return left, right, sparse.csr_array(entries, shape=(len(self.sizes), len(left)))
 
     def listing_cost(self) -> tuple[float, float]:
-        rows = replace(self.layout, counts=None)
+        return self._listing_cost
+
+    @cached_property
+    def _listing_cost(self) -> tuple[float, float]:
+        rows = self.layout if self.layout.counts is None else replace(self.layout, counts=None)
         weights = paired_sums(rows.totals, rows.totals, self.first, self.second).sum() / 2
         grouped = np.bincount(rows.stratum, rows.cell_counts * rows.members.any(axis=0))
         return min(float(grouped @ (grouped - 1)) / 2, weights), weights

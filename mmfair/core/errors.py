@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from string import Template
 from typing import Any
 
@@ -100,10 +100,22 @@ class Infeasible(InputError):
     """
 
     def __init__(
-        self, problem: str, prices: Any = None, excess: float = 0.0, *, remedy: str = ""
+        self,
+        problem: str,
+        prices: Any = None,
+        excess: float = 0.0,
+        *,
+        remedy: str = "",
+        certify: Callable[[], Any] | None = None,
     ) -> None:
         super().__init__(problem, remedy=remedy)
-        self.prices, self.excess = prices, excess
+        self.prices, self.excess, self._certify = prices, excess, certify
+
+    def certificate(self) -> Any:
+        """The proof as a `Certificate`, which anyone can check. Its ``lower_bound`` is above 0."""
+        if self._certify is None:
+            raise UnsupportedProblem("Only a proof from solve has a certificate.")
+        return self._certify()
 
 
 class SolveError(Explained, RuntimeError):

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-SOLVERS = ("auto", "cvxpy", "switching", "cutting-plane")
+SOLVERS = ("auto", "cvxpy", "switching", "cutting-plane", "primal-dual", "clarabel")
 ENFORCED = ("lower", "estimate", "upper")
 RATING_COLUMNS = ("left", "right", "distance", "rater", "probability", "question", "design")
 TRIPLET_COLUMNS = (

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mmfair.core.checks import Indices, Vector
+from mmfair.core.checks import Indices, Mask, Vector
 from mmfair.model.constraints import Term, row_names
 from mmfair.model.fairness import Fairness, Pairwise
 from mmfair.model.side import LinearConstraint, Moves
@@ -35,10 +35,6 @@ class Form(ABC):
 
     @abstractmethod
     def prices(self) -> Vector: ...
-
-    def inequality(self) -> tuple[Vector, float] | None:
-        """``(a, c)`` such that ``a @ f <= c`` wherever the term is met, if the duals give one."""
-        return None
 
 
 class Gaps(Form):
@@ -65,11 +61,6 @@ class Gaps(Form):
         most = self.prices() @ self.written.W
         return np.clip(dual(self.rows["pairs above"]) - dual(self.rows["pairs below"]), -most, most)
 
-    def inequality(self) -> tuple[Vector, float]:
-        # Where |z| <= Wᵀλ, z·Df <= λ·W max(|Df| - δ, 0) + |z|·δ <= λ·limits + |z|·δ.
-        z, (_, D, _, delta) = self.pair_duals(), self.written
-        return z @ D, float(self.prices() @ self.limits + np.abs(z) @ delta)
-
 
 class Intervals(Form):
     """``A f <= b``, where line ``k`` of ``A`` belongs to the term's row ``row[k]``."""
@@ -89,20 +80,19 @@ class Intervals(Form):
         held, self.count = np.isfinite(b), len(term.limits)
         self.A, self.b, self.row = A[held], b[held], np.concatenate([s[3] for s in sides])[held]
         self.rows = {"limits": self.A @ f <= self.b + slack[self.row]}
-        self.two_ended = isinstance(term, LinearConstraint)
+        self.side = np.concatenate([np.full(len(end), side) for side, _, end, _ in sides])[held]
 
-    def _multipliers(self) -> Vector:
-        """A row's two ends pull against each other, and only the difference counts."""
-        z = dual(self.rows["limits"])
-        if not self.two_ended:
-            return z
-        return np.maximum(2 * z - np.bincount(self.row, z, self.count)[self.row], 0)
+    def multipliers(self) -> Vector:
+        """μ for each row: the dual of its upper end, less that of its lower end."""
+        signed = self.side * dual(self.rows["limits"])
+        return np.bincount(self.row, signed, self.count).astype(float)
 
     def prices(self) -> Vector:
-        return np.bincount(self.row, self._multipliers(), self.count).astype(float)
+        return np.abs(self.multipliers())
 
-    def inequality(self) -> tuple[Vector, float]:
-        z = self._multipliers()
+    def inequality(self, kept: Mask) -> tuple[Vector, float]:
+        """``(a, c)`` such that ``a @ f <= c`` wherever the ``kept`` rows are met."""
+        z = dual(self.rows["limits"]) * kept[self.row]
         return z @ self.A, float(z @ self.b)
 
 

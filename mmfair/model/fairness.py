@@ -52,6 +52,11 @@ class Fairness(Term):
     def listing_cost(self) -> tuple[float, float]:
         """Upper bounds on the pairs and on the weights in `pairwise`."""
 
+    @property
+    def listed(self) -> bool:
+        """Whether every pair is held already."""
+        return True
+
     def expression(self, f: cp.Expression) -> cp.Expression:
         _, D, W, delta = self.pairwise(f.size)
         if len(delta) == 0:
@@ -106,12 +111,18 @@ class Multifair(Fairness):
         return self.sets.family.at(f)
 
     def pairwise(self, n: int) -> Pairwise:
-        listed = ListedPairs.collect(n, *self.sets.family.pairs(), self.sets.sizes)
+        listed = self.sets.family
+        if not isinstance(listed, ListedPairs):
+            listed = ListedPairs.collect(n, *listed.pairs(), self.sets.sizes)
         pairs = np.column_stack([listed.left, listed.right])
         return Pairwise(pairs, listed.D, listed.W, np.zeros(len(pairs)))
 
     def listing_cost(self) -> tuple[float, float]:
         return self.sets.family.listing_cost()
+
+    @property
+    def listed(self) -> bool:
+        return self.sets.family.listed
 
     def for_targets(self, y: Vector) -> Self:
         self.sets.check_size(len(y))

@@ -10,11 +10,12 @@ import numpy as np
 from mmfair.comparisons.family import Tangent, stack
 from mmfair.core.checks import Vector, frozen
 from mmfair.core.errors import UnsupportedProblem
-from mmfair.model.constraints import Constraint, Term
+from mmfair.model.constraints import Constraint, Own, Term
 from mmfair.model.curves import CurveBasis, Curves
 from mmfair.model.fairness import Fairness
 from mmfair.model.hypotheses import Linear, Tied
 from mmfair.model.losses import LOSSES, Bounds, Loss
+from mmfair.model.matrices import Matrices, score_box
 from mmfair.model.side import Moves
 
 Hypothesis = Linear | Curves | CurveBasis | Tied
@@ -45,6 +46,15 @@ class Formulas:
         """Whether the scores are a linear model's, which the bounds do not hold, or a repair's."""
         return isinstance(self.hypothesis, Linear)
 
+    @property
+    def has_free_scores(self) -> bool:
+        return self.space is None or isinstance(self.space, Tied)
+
+    @property
+    def is_separable(self) -> bool:
+        """Whether `matrices` and `box` say all that holds the scores, besides ties."""
+        return self.has_free_scores and not any(isinstance(term, Own) for term in self.terms)
+
     @cached_property
     def shares(self) -> Vector:
         """Each person's weight in the mean loss."""
@@ -67,12 +77,16 @@ class Formulas:
             np.sum(self.shares * (each if self.weights is None else np.where(self.shares, each, 0)))
         )
 
+    @cached_property
+    def box(self) -> tuple[Vector, Vector]:
+        """The lowest and highest score that the bounds and any limits on moves allow."""
+        low, high = score_box(self.terms, self.bounds, len(self.targets))
+        return frozen(low), frozen(high)
+
     def clip(self, scores: Vector) -> Vector:
-        """The nearest scores within the bounds and any limits on moves."""
-        for term in self.terms:
-            if isinstance(term, Moves):
-                scores = np.clip(scores, term.ends.get(-1), term.ends.get(1))
-        return scores.clip(*self.bounds)
+        """The nearest scores within the box."""
+        moves = any(isinstance(term, Moves) for term in self.terms)
+        return scores.clip(*(self.box if moves else self.bounds))
 
     def tangent(self, scores: Vector) -> Tangent:
         return stack([term.tangent(scores) for term in self.terms], len(scores))
@@ -83,12 +97,36 @@ class Formulas:
         pairs, weights = np.sum([(0, 0), *costs], axis=0)
         return pairs, weights
 
-    def check_listing(self) -> None:
+    @property
+    def listed(self) -> bool:
+        """Whether every pair is held already, as none of a group product is."""
+        return all(term.listed for term in self.terms if isinstance(term, Fairness))
+
+    @property
+    def fits_explicit_model(self) -> bool:
         pairs, weights = self.listing_cost()
-        most = max(MAX_PAIRS, PAIRS_A_PERSON * len(self.targets))
-        if pairs > most or weights > MAX_WEIGHTS:
+        return pairs <= self._most_pairs and weights <= MAX_WEIGHTS
+
+    @property
+    def can_list(self) -> bool:
+        """Listed pairs can be had at any size, and group products if the explicit model fits."""
+        return self.listed or self.fits_explicit_model
+
+    @property
+    def _most_pairs(self) -> int:
+        return max(MAX_PAIRS, PAIRS_A_PERSON * len(self.targets))
+
+    def check_listing(self) -> None:
+        if not self.fits_explicit_model:
+            pairs, weights = self.listing_cost()
             raise UnsupportedProblem(
-                f"The cvxpy model would list up to {pairs:,.0f} pairs, with {weights:,.0f} places "
-                f"in sets. The limits are {most:,} and {MAX_WEIGHTS:,}. "
+                f"The explicit model would list up to {pairs:,.0f} pairs, with {weights:,.0f} "
+                f"places in sets. The limits are {self._most_pairs:,} and {MAX_WEIGHTS:,}. "
                 'Use the solver "cutting-plane" or "switching".'
             )
+
+    @cached_property
+    def matrices(self) -> Matrices:
+        if not self.can_list:
+            self.check_listing()
+        return Matrices.of(self.terms, len(self.targets))

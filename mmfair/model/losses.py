@@ -16,6 +16,9 @@ from mmfair_solvers import cp
 Bounds = tuple[float, float]
 Slope = float | Vector
 
+_TINY = 1e-30  # in place of 0, as a divisor
+_EDGE = 1e-14  # of a bound's size: a few roundings
+
 
 class Loss(ABC):
     """``L(f, y)``: what it costs to give the score ``f`` to a person whose target is ``y``.
@@ -74,6 +77,11 @@ class Loss(ABC):
     def prox(self, v: Vector, y: Vector, step: float) -> Vector | None:
         """Optional: the ``f`` that minimises ``L(f, y) + (f - v)² / (2 step)``."""
         return None
+
+    @property
+    def built_in(self) -> bool:
+        """Whether it is one of ours, whose `prox` also takes a step for each person."""
+        return type(self).__module__ == __name__
 
     def __init_subclass__(cls) -> None:
         if "value" in vars(cls):
@@ -226,9 +234,30 @@ class Log(Loss):
         return kl_div(p, q) + kl_div(1 - p, 1 - q)
 
     def subgradient(self, f: Vector, y: Vector) -> Vector:
-        p, q, tiny = self._chance(y), self._chance(f), 1e-30
-        slope = (1 - p) / np.maximum(1 - q, tiny) - p / np.maximum(q, tiny)
+        p, q = self._chance(y), self._chance(f)
+        slope = (1 - p) / np.maximum(1 - q, _TINY) - p / np.maximum(q, _TINY)
         return slope / (self.bounds[1] - self.bounds[0])
+
+    def best_response(self, u: Vector, y: Vector) -> Vector:
+        """The slope in ``q`` is ``(q - p) / (q (1 - q))``, so this solves a quadratic."""
+        low, width = self.bounds[0], self.bounds[1] - self.bounds[0]
+        # Swapping the two outcomes makes u positive, and then no digits cancel.
+        p, a = np.where(u < 0, 1 - self._chance(y), self._chance(y)), np.abs(u) * width
+        q = 2 * p / (1 + a + np.sqrt((1 - a) ** 2 + 4 * a * (1 - p)))
+        best = low + width * np.where(u < 0, 1 - q, q)
+        # Rounding must not reach a bound that is not the target, where the loss is infinite.
+        edge = _EDGE * max(map(abs, self.bounds))
+        return best.clip(np.minimum(y, low + edge), np.maximum(y, low + width - edge))
+
+    def prox(self, v: Vector, y: Vector, step: float) -> Vector:
+        """The middle root of the cubic ``s (q - p) + (q - w) q (1 - q)``, by Viète's formula."""
+        low, width = self.bounds[0], self.bounds[1] - self.bounds[0]
+        p, w, s = self._chance(y), self._chance(v), step / width**2
+        centre = (1 + w) / 3
+        radius = np.sqrt(centre * centre + (s - w) / 3)
+        cosine = (centre * (2 * centre * centre + s - w) - s * p) / (2 * radius**2 * radius + _TINY)
+        q = centre - 2 * radius * np.sin(np.arcsin(cosine.clip(-1, 1)) / 3)
+        return low + width * q.clip(0, 1)
 
 
 LOSSES: dict[str, Callable[[Bounds], Loss]] = {

@@ -6,23 +6,84 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 from scipy.optimize import lsq_linear
 
 from mmfair.comparisons.family import Tangent
-from mmfair.core.checks import Matrix, Vector, as_distances, as_vector
+from mmfair.core.checks import Indices, Matrix, Vector, as_distances, as_vector
 from mmfair.model.curves import CurveBasis
 from mmfair.model.formulas import Formulas
 from mmfair.model.hypotheses import Linear, Tied
+from mmfair.model.minimisers import prox
 from mmfair_solvers import cp
 from mmfair_solvers.conic import solve_conic
 
 
 class Oracle:
-    """Minimise ``loss(f)`` subject to ``excess(f) <= 0``, over the image of ``project``."""
+    """Minimise ``loss(f)`` subject to ``excess(f) <= 0``, over the image of ``project``.
+
+    The built-in constraints also have a structure, for methods that can use it:
+
+        W max(|D f| - delta, 0) <= b        lower <= A f <= upper        box[0] <= f <= box[1]
+
+    Group products have it only within the limits of `Problem.to_cvxpy`.
+    """
 
     def __init__(self, problem: Formulas) -> None:
         self.problem = problem
         self._last: tuple[Vector, Tangent] | None = None
+
+    @property
+    def pairs(self) -> Indices:
+        """Row positions, shape (m, 2), in the order of ``problem.to_cvxpy().pair_duals()``."""
+        return self.problem.matrices.pairs
+
+    @property
+    def D(self) -> sparse.csr_array:
+        """Shape (m, n): ``D @ f`` is each pair's first score less its second."""
+        return self.problem.matrices.D
+
+    @property
+    def W(self) -> sparse.csr_array:
+        """Shape (fairness rows, m): each row averages its pairs."""
+        return self.problem.matrices.W
+
+    @property
+    def delta(self) -> Vector:
+        """The part of each pair's gap that is free. It is 0 except in `StrongMultifair`."""
+        return self.problem.matrices.delta
+
+    @property
+    def b(self) -> Vector:
+        """The limits of the rows of ``W``."""
+        return self.problem.matrices.b
+
+    @property
+    def fairness_rows(self) -> Indices:
+        """Where the rows of ``W`` are among the prices."""
+        return self.problem.matrices.fairness_rows
+
+    @property
+    def linear(self) -> tuple[sparse.csr_array, Vector, Vector, Indices]:
+        """``A``, ``lower``, ``upper``, and where the rows of ``A`` are among the prices."""
+        matrices = self.problem.matrices
+        return matrices.A, matrices.lower, matrices.upper, matrices.linear_rows
+
+    @property
+    def box(self) -> tuple[Vector, Vector]:
+        """Each person's lowest and highest score, from the bounds and the limits on moves."""
+        return self.problem.box
+
+    def prox(self, v: ArrayLike, step: ArrayLike) -> Vector:
+        """The ``f`` in the box that minimises ``loss(f) + sum((f - v)² / (2 step))``.
+
+        ``step`` is one number, or one for each person. As the loss is a mean, a step near
+        ``1 / problem.shares`` moves a score about half the way to its target.
+        """
+        problem, y = self.problem, self.problem.targets
+        steps = as_distances(np.full(len(y), step) if np.ndim(step) == 0 else step, "step", len(y))
+        near = prox(problem.loss_function, self._scores(v), y, steps * problem.shares, self.box)
+        return near.clip(*self.box)
 
     def loss(self, f: ArrayLike) -> float:
         """The weighted mean loss."""

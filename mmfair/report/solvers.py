@@ -10,9 +10,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from mmfair.core.checks import check_choice
+from mmfair.lab import Benchmark, SolverComparison
 from mmfair.report import canvas
-from mmfair.solving import Benchmark, Solution
-from mmfair.solving.racing import SolverComparison
+from mmfair.solving import Solution
 
 _FLOOR = 1e-10  # a logarithmic axis has no place for a gap of 0
 

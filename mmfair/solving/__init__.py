@@ -1,18 +1,9 @@
 """Solvers by name, the presolve that they share, and the judge of what they return."""
 
-from mmfair.solving.benchmarking import Benchmark, benchmark
+from mmfair.solving.certificate import Certificate
 from mmfair.solving.outer import solve_cvxpy
-from mmfair.solving.racing import compare_solvers
 from mmfair.solving.run import solve
 from mmfair.solving.solution import Solution
 from mmfair.solving.tradeoff import tradeoff_curve
 
-__all__ = [
-    "Benchmark",
-    "Solution",
-    "benchmark",
-    "compare_solvers",
-    "solve",
-    "solve_cvxpy",
-    "tradeoff_curve",
-]
+__all__ = ["Certificate", "Solution", "solve", "solve_cvxpy", "tradeoff_curve"]

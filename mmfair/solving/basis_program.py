@@ -11,9 +11,10 @@ from scipy.optimize import Bounds, linprog, lsq_linear, minimize
 
 from mmfair.core.checks import Matrix, Vector
 from mmfair.model.explicit import CvxpyModel
+from mmfair.model.minimisers import prox, respond
 from mmfair.solving.presolve import Points
-from mmfair.solving.program import ScoreProgram, best_multiple
-from mmfair.solving.separable import is_kinked, prox, respond
+from mmfair.solving.program import ScoreProgram, projection_multiple
+from mmfair.solving.units import is_kinked
 from mmfair_solvers.oracles import Cut, Domain
 
 WIDEST_BOX = 1e3  # a wider one upsets backends, so only the bound uses all of it
@@ -77,6 +78,11 @@ class BasisProgram(ScoreProgram):
         y = self.problem.targets
         return self.loss.subgradient(y - 1, y), self.loss.subgradient(y + 1, y)
 
+    def best_multiple(self, cut: Cut) -> float:
+        if self.quadratic and (self.project(self.start) == self.start).all():
+            return projection_multiple(self.start, cut)
+        return 1.0
+
     def bound(self, cut: Cut) -> tuple[float, Vector]:
         """Fenchel's inequality, which holds for any ``u``, with the best ``u`` that we can find.
 
@@ -84,8 +90,6 @@ class BasisProgram(ScoreProgram):
         """
         y, shares = self.problem.targets, self.problem.shares
         if self.quadratic:
-            inside = bool((self.project(self.start) == self.start).all())
-            cut = cut.scaled(best_multiple(self.start, cut)) if inside else cut
             u = self.loss.subgradient(self.scores(self.project(self.start - cut.slope)), y)
         elif (
             not cut.prices.any()

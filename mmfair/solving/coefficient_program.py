@@ -11,12 +11,13 @@ from mmfair.core.checks import Matrix, Vector
 from mmfair.core.errors import SolveError
 from mmfair.model.explicit import CvxpyModel
 from mmfair.model.hypotheses import Linear
+from mmfair.model.minimisers import bisect
 from mmfair.model.problem import Problem
 from mmfair.model.side import Moves
 from mmfair.solving.basis_program import WIDEST_BOX, BasisProgram
 from mmfair.solving.presolve import Presolve
 from mmfair.solving.restoring import headroom, masses, means_within
-from mmfair.solving.separable import bisect, finite_range, is_kinked, original
+from mmfair.solving.units import finite_range, is_kinked, original
 
 _BLOCK = 2_000  # rows, which stay in the processor's cache
 

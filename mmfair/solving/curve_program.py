@@ -18,7 +18,7 @@ from mmfair.model.explicit import CvxpyModel, dual
 from mmfair.model.side import LinearConstraint, Moves
 from mmfair.solving.basis_program import WIDEST_BOX, BasisProgram
 from mmfair.solving.presolve import Presolve
-from mmfair.solving.separable import finite_range
+from mmfair.solving.units import finite_range
 from mmfair_solvers.anchors import Anchors
 from mmfair_solvers.oracles import Cut, Linearization
 

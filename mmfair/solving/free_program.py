@@ -5,8 +5,9 @@ People whom a limit of 0 ties share one coordinate, and limits on moves are part
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,16 +16,28 @@ from scipy.optimize import isotonic_regression, minimize_scalar
 from mmfair.comparisons.labels import representatives
 from mmfair.core.checks import Indices, Matrix, Vector
 from mmfair.model.constraints import by_constraint
-from mmfair.model.losses import Absolute, Hinge, Huber, Log, Squared
+from mmfair.model.losses import Log
+from mmfair.model.matrices import Duals
+from mmfair.model.minimisers import bisect, prox, respond
 from mmfair.model.problem import Problem
 from mmfair.model.side import Moves
-from mmfair.solving.program import ScoreProgram, best_multiple
+from mmfair.solving.program import ScoreProgram, projection_multiple
 from mmfair.solving.restoring import Links, shrink
-from mmfair.solving.separable import bisect, original, prox, respond
 from mmfair.solving.shortcuts import OfFairness, OfMoves, OfSets
-from mmfair_solvers.cutting_plane import cutting_planes
-from mmfair_solvers.oracles import Cut, Domain, Result
-from mmfair_solvers.tracker import Tracker
+from mmfair.solving.units import original
+from mmfair_solvers.oracles import Cut, Domain
+
+_INSIDE = 1e-11  # of the bounds' width: the log loss is infinite at a bound that is not the target
+_AT = 1e-9  # a score this near to a limit on moves is held by it
+_NOISE = 1e-7  # of a cut's slope: at a kink, a solver's duals are this far from balancing the loss
+
+
+class MoveRow(NamedTuple):
+    """A limit on moves: its row, -1 for down or 1 for up, and the furthest score it allows."""
+
+    row: int
+    side: int
+    end: Vector
 
 
 class FreeProgram(ScoreProgram):
@@ -33,57 +46,52 @@ class FreeProgram(ScoreProgram):
     def __init__(self, problem: Problem, links: Links, cell: Indices | None = None) -> None:
         """``cell`` labels runs of interchangeable points, whose targets rise along each run."""
         super().__init__(problem)
-        y, self.links = problem.targets, links
-        self.coordinate, self.tied = np.arange(len(y)), bool(links.ties.max() >= 0)
-        if self.tied:
-            keys = np.where(links.ties < 0, self.coordinate, len(y) + links.ties)
-            self.coordinate = np.unique(keys, return_inverse=True)[1]
-        self.scale = np.sqrt(np.bincount(self.coordinate, self.masses))
-        self.blocks = links.blocks[representatives(self.coordinate)]
-        self.ordered = self.fair is not None
+        self.links, self._cell, self.ordered = links, cell, self.fair is not None
+        self.tied, self.coordinate = bool(links.ties.max() >= 0), _coordinates(links.ties)
         self.plain = not self.tied and bool(problem.shares.all())  # one person's loss a coordinate
-
-        # Two interchangeable people whose scores are in the opposite order to their targets can
-        # both be given the mean. No gap widens, and no built-in loss rises.
-        self._runs = None
-        built_in = type(original(self.loss)) in (Squared, Absolute, Hinge, Log, Huber)
-        if cell is not None and built_in and self.ordered and not self.tied:
-            runs = np.r_[0, np.cumsum(np.diff(cell) != 0)]
-            self._runs = runs if 2 * runs[-1] < len(runs) else None
-
-        # Clipping to the targets' range narrows every gap, shortens every move and lowers the loss.
-        clips = all(isinstance(own, OfFairness | OfMoves) for own in self.known)
-        ends = (
-            (y.min(), y.max()) if clips and original(self.loss).least_at_target else problem.bounds
-        )
-        self.ends = {
-            side: np.full(len(self.scale), end) for side, end in zip((-1, 1), ends, strict=True)
-        }
-        if isinstance(original(self.loss), Log):  # it is infinite at a bound that is not the target
-            low, high = np.array(problem.bounds) + np.array([1e-11, -1e-11]) * np.ptp(
-                problem.bounds
-            )
-            for side, edge in (-1, low), (1, high):
-                inside = self._tightest(side, side * np.maximum(side * y, side * edge))
-                self.ends[side] = side * np.minimum(side * self.ends[side], side * inside)
-        for _, side, end in self._move_limits:
-            self.ends[side] = side * np.minimum(side * self.ends[side], side * end)
+        self.scale = np.sqrt(np.bincount(self.coordinate, self.masses))
+        self.ends = {side: self._furthest(side) for side in (-1, 1)}
         self.box = self.ends[-1] * self.scale, self.ends[1] * self.scale
 
     @cached_property
-    def _move_limits(self) -> list[tuple[int, int, Vector]]:
-        return list(self._find_move_limits())
+    def blocks(self) -> Indices:
+        return self.links.blocks[representatives(self.coordinate)]
 
-    def _find_move_limits(self) -> Iterator[tuple[int, int, Vector]]:
-        """Each such row, its side, and the furthest score that it allows each coordinate."""
+    @cached_property
+    def _runs(self) -> Indices | None:
+        """Label the runs within which some optimum keeps the targets' order, if that is of use.
+
+        Two interchangeable people whose scores are in the opposite order to their targets can both
+        be given the mean. No gap widens, and no built-in loss rises.
+        """
+        if self._cell is None or not self.loss.built_in or not self.ordered or self.tied:
+            return None
+        runs = np.r_[0, np.cumsum(np.diff(self._cell) != 0)]
+        return runs if 2 * runs[-1] < len(runs) else None
+
+    def _furthest(self, side: int) -> Vector:
+        """The lowest score that each coordinate need be given, or the highest."""
+        y, bounds, loss = self.problem.targets, self.problem.bounds, original(self.loss)
+        bound = bounds[1] if side > 0 else bounds[0]
+        limits = [move.end for move in self._move_rows if move.side == side]
+        if loss.least_at_target and all(isinstance(k, OfFairness | OfMoves) for k in self.known):
+            # Clipping to the targets' range narrows gaps, shortens moves and lowers the loss.
+            limits.append(np.full(len(self.scale), y.max() if side > 0 else y.min()))
+        if isinstance(loss, Log):
+            inside = bound - side * _INSIDE * np.ptp(bounds)
+            limits.append(self._tightest(side, side * np.maximum(side * y, side * inside)))
+        return side * np.min(side * np.array([np.full(len(self.scale), bound), *limits]), axis=0)
+
+    @cached_property
+    def _move_rows(self) -> list[MoveRow]:
         terms = self.problem.terms
-        for term, rows in zip(
-            terms, by_constraint(terms, np.arange(len(self.limits))), strict=True
-        ):
-            for row, (side, end) in zip(
-                rows, term.ends.items() if isinstance(term, Moves) else (), strict=False
-            ):
-                yield row, side, self._tightest(side, end)
+        spans = by_constraint(terms, np.arange(len(self.limits)))
+        return [
+            MoveRow(row, side, self._tightest(side, end))
+            for term, rows in zip(terms, spans, strict=True)
+            if isinstance(term, Moves)
+            for row, (side, end) in zip(rows, term.ends.items(), strict=True)
+        ]
 
     def _tightest(self, side: int, end: Vector) -> Vector:
         """Of the furthest scores that each coordinate's people may get on one side."""
@@ -92,13 +100,18 @@ class FreeProgram(ScoreProgram):
         return side * tightest
 
     @cached_property
+    def score_range(self) -> tuple[Vector, Vector]:
+        """The domain, for each point and in the units of the scores."""
+        return self.ends[-1][self.coordinate], self.ends[1][self.coordinate]
+
+    @cached_property
     def domain(self) -> Domain:
         return Domain(len(self.scale), box=self.box if self.needs_interior else None)
 
     @cached_property
     def room(self) -> Vector:
         room = super().room.copy()
-        room[[row for row, _, _ in self._move_limits]] = 0
+        room[[row for row, _, _ in self._move_rows]] = 0
         return room
 
     @cached_property
@@ -157,43 +170,49 @@ class FreeProgram(ScoreProgram):
         box = self.ends[-1], self.ends[1]
         return self.scale * prox(self.loss, x / self.scale, self.problem.targets, step, box)
 
-    def bound(self, cut: Cut) -> tuple[float, Vector]:
+    def best_multiple(self, cut: Cut) -> float:
         if self.quadratic and not self.needs_interior:
-            t = best_multiple(self.start, cut)
-            bound = self.objective(self.start) + t**2 * float(cut.slope @ cut.slope) / 2
-            return bound, self._with_tie_prices(t * cut.prices, self.lipschitz)
-        x, bound = self._respond(cut.slope)
-        bound -= cut.offset
-        if cut.prices.any() and (self.quadratic or self._has_closed_form):
-            search = minimize_scalar(
-                lambda t: t * cut.offset - self._respond(t * cut.slope)[1],
-                bounds=(0, 2),
-                options={"xatol": 1e-3},
-            )
-            if -search.fun > bound:
-                cut, bound = cut.scaled(search.x), -float(search.fun)
-                x = self._respond(cut.slope)[0]
-        if not self._move_limits:
-            return bound, self._with_tie_prices(cut.prices, self.lipschitz)
-        force = self.subgradient(x) + cut.slope
-        return bound, self._with_tie_prices(cut.prices + self._holding(x, force), self.lipschitz)
+            return projection_multiple(self.start, cut)
+        if not (self.quadratic or self._has_closed_form):
+            return 1.0
 
-    def cut(self, tracker: Tracker) -> Result:
-        return cutting_planes(self, tracker)
+        def negative_bound(t: float) -> float:
+            return t * cut.offset - self._respond(t * cut.slope)[1]
+
+        search = minimize_scalar(negative_bound, bounds=(0, 2), options={"xatol": 1e-3})
+        return float(search.x) if search.fun < negative_bound(1) else 1.0
+
+    def bound(self, cut: Cut) -> tuple[float, Vector]:
+        if self.quadratic and not self.needs_interior:  # the minimum is at start - slope
+            least = self._least_loss + float(cut.slope @ (self.start - cut.slope / 2))
+            return least - cut.offset, self._with_tie_prices(cut.prices)
+        x, least = self._respond(cut.slope)
+        prices = cut.prices + self._holding(x, cut.slope, self._slope_beyond)
+        return least - cut.offset, self._with_tie_prices(prices)
+
+    @cached_property
+    def _least_loss(self) -> float:
+        return self.objective(self.start)
+
+    def cut_from(self, duals: Duals) -> Cut:
+        """Limits on moves are in the domain, and get their prices from `bound`."""
+        cut, prices = super().cut_from(duals), duals.prices.copy()
+        prices[[move.row for move in self._move_rows]] = 0
+        return cut._replace(prices=prices)
 
     def conflict(self, cut: Cut) -> Vector:
         corner = np.where(cut.slope > 0, *self.box)
-        return self._with_tie_prices(cut.prices + self._holding(corner, cut.slope), 0.0)
+        return self._with_tie_prices(cut.prices + self._holding(corner, cut.slope), with_loss=False)
 
-    def torn(self) -> tuple[Vector, float] | None:
+    def tie_conflict(self) -> tuple[Vector, float] | None:
         """Prices and excess, if tied people's limits on moves leave no score for them all."""
         worst = np.argmax(self.ends[-1] - self.ends[1])
         if (excess := float(self.ends[-1][worst] - self.ends[1][worst])) <= self.allowance:
             return None
         prices = np.zeros(len(self.limits))
-        for row, side, end in self._move_limits:
+        for row, side, end in self._move_rows:
             prices[row] = end[worst] == self.ends[side][worst]
-        return self._with_tie_prices(prices, 0.0), excess
+        return self._with_tie_prices(prices, with_loss=False), excess
 
     @cached_property
     def _has_closed_form(self) -> bool:
@@ -218,18 +237,35 @@ class FreeProgram(ScoreProgram):
         )
         return x, float(excess.sum())
 
-    def _holding(self, x: Vector, force: Vector) -> Vector:
+    def _slope_beyond(self, x: Vector, side: int) -> Vector:
+        """The loss's slope just to one side of ``x``, which matters at a kink."""
+        low, high = self.problem.bounds
+        return self.subgradient(self.scale * np.clip(x / self.scale + side * _AT, low, high))
+
+    def _holding(
+        self, x: Vector, slope: Vector, of_loss: Callable[[Vector, int], Vector] | None = None
+    ) -> Vector:
         """The price of each limit on moves: the force on the people whom it alone holds back."""
         prices, taken = np.zeros(len(self.limits)), {-1: False, 1: False}
-        for row, side, end in self._move_limits:
-            held = (np.abs(x / self.scale - end) <= 1e-9) & np.logical_not(taken[side])
-            prices[row] = np.maximum(-side * force * self.scale, 0) @ held
+        for row, side, end in self._move_rows:
+            held = (np.abs(x / self.scale - end) <= _AT) & np.logical_not(taken[side])
+            outward = -side * (slope + of_loss(x, side) if of_loss else slope)
+            prices[row] = (outward * self.scale) @ (held & (outward > _NOISE * np.abs(slope)))
             taken[side] = taken[side] | held
         return prices
 
-    def _with_tie_prices(self, prices: Vector, lipschitz: float) -> Vector:
+    def _with_tie_prices(self, prices: Vector, *, with_loss: bool = True) -> Vector:
         """Give each limit of 0 a price at which no tie would rather come apart."""
         if not self.tied:
             return prices
+        lipschitz = self.lipschitz if with_loss else 0.0
         costs = np.concatenate([own.tie_costs() for own in self.known])
         return prices + costs * (lipschitz * float(self.scale.max()) ** 2 / 2 + prices.sum())
+
+
+def _coordinates(ties: Indices) -> Indices:
+    """Number the people so that those of one tie share a number."""
+    own = np.arange(len(ties))
+    if ties.max() < 0:
+        return own
+    return np.unique(np.where(ties < 0, own, len(ties) + ties), return_inverse=True)[1]

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
+from time import process_time
+
 import numpy as np
 import pandas as pd
 
@@ -9,8 +13,16 @@ from mmfair.core.checks import Vector, listing
 from mmfair.core.errors import Infeasible, SolveError
 from mmfair.model.constraints import FEASIBILITY, Own, by_constraint, row_names
 from mmfair.model.curves import CurveBasis
-from mmfair.model.problem import Evaluation, Problem
-from mmfair.solving.presolve import Presolve
+from mmfair.model.problem import Evaluation
+from mmfair.solving.certifying import Claim, certify
+from mmfair.solving.methods import Method
+from mmfair.solving.presolve import Points, Presolve
+from mmfair.solving.solution import Solution
+from mmfair.solving.stages import Job, Stage, history_of
+from mmfair.solving.user_solvers import UserMethod
+
+_MERGED_ROUNDING = 1e-6  # of the targets' spread
+_IN_CONFLICT = 1e-5  # of the largest price: a row with less is not named in the message
 
 
 def tolerances(presolve: Presolve) -> Vector:
@@ -23,6 +35,85 @@ def tolerances(presolve: Presolve) -> Vector:
 def is_met(presolve: Presolve, verdict: Evaluation) -> bool:
     outside = verdict.violation > max(verdict.excess.max(), presolve.tolerance)  # the bounds
     return bool((verdict.excess <= tolerances(presolve)).all()) and not outside
+
+
+def targets_will_do(presolve: Presolve, points: Points) -> bool:
+    """Merging only narrows gaps, so unfair points save a pass over everyone."""
+    allowed = np.minimum(tolerances(presolve), _MERGED_ROUNDING * points.row_units)
+    merged = points.problem.evaluate(points.problem.targets).excess * points.row_units
+    if (merged > allowed).any():
+        return False
+    return bool((presolve.problem.evaluate(presolve.problem.targets).excess <= allowed).all())
+
+
+def _claim(job: Job, stages: Sequence[Stage]) -> Claim:
+    """The best bound that any stage proved. With none, no loss is below that of the targets."""
+    floor = 0.0 if job.problem.loss_function.least_at_target else -np.inf
+    best = max(reversed(stages), key=lambda stage: stage.lower_bound, default=None)
+    if best is None or best.lower_bound <= floor:
+        return Claim(np.zeros(len(job.problem.limits)), floor)
+    if best.merged is None or not job.problem.is_separable:
+        return Claim(best.prices, best.lower_bound)
+    return Claim(best.prices, best.lower_bound, best.result.duals, best.merged)
+
+
+def gap(job: Job, stages: Sequence[Stage], loss: float) -> float:
+    return max(1 - _claim(job, stages).bound / loss, 0.0)
+
+
+def is_proven(job: Job, stages: Sequence[Stage], loss: float) -> bool:
+    unit = stages[-1].loss_unit if stages else 1.0
+    return job.stop.proven(loss / unit, _claim(job, stages).bound / unit)
+
+
+def solution(job: Job, stages: Sequence[Stage], scores: Vector) -> Solution:
+    """Check the scores against every limit, and the bound against their loss."""
+    problem, verdict = job.problem, job.problem.evaluate(scores)
+    if not is_met(job.presolve, verdict):
+        raise ValueError(
+            f"Rounding leaves the scores {verdict.violation:.2g} from fair. The scores or "
+            "features are too large for their spread: subtract their means."
+        )
+    claim, last = _claim(job, stages), stages[-1] if stages else None
+    lower_bound = checked_bound(claim.bound, claim.prices, verdict, last.loss_unit if last else 1)
+    unproven = last.result.status if last and last.result.status != "optimal" else "inaccurate"
+    history = history_of(stages, job.began, verdict.loss, lower_bound, len(scores))
+    method, own = _credited(job, stages), sum(stage.own_cpu_seconds for stage in stages)
+    return Solution(
+        scores=scores.copy(),
+        loss=verdict.loss,
+        lower_bound=lower_bound,
+        violation=verdict.violation,
+        status="optimal" if is_proven(job, stages, verdict.loss) else unproven,
+        prices=pd.Series(claim.prices.copy(), row_names(problem.terms), name="price"),
+        history=history,
+        solver=method.name,
+        backend=method.backend,
+        seconds=float(history["seconds"].to_numpy()[-1]),
+        setup_seconds=stages[0].began - job.began + stages[0].result.setup_seconds if last else 0.0,
+        coef=None,
+        intercept=None,
+        problem=problem,
+        as_printed=last.printed if last else None,
+        own_cpu_seconds=own,
+        judge_cpu_seconds=max(process_time() - job.cpu_at_start - own, 0.0),
+        borrowed=any(stage.result.borrowed for stage in stages if stage.lower_bound >= claim.bound),
+        _claim=claim._replace(bound=lower_bound),
+    )
+
+
+def _credited(job: Job, stages: Sequence[Stage]) -> Method | UserMethod:
+    """The solver that was asked for, or the last one that "auto" ran."""
+    return stages[-1].method if stages and job.choice.automatic else job.choice.method
+
+
+def undecided(job: Job, stages: Sequence[Stage]) -> SolveError:
+    return SolveError(
+        f'The {_credited(job, stages).name} solver ended with status "{stages[-1].result.status}", '
+        "with neither scores that meet every limit nor a proof that there are none.",
+        remedy="The limits may be barely feasible. Loosen one, raise $time_limit, allow more "
+        "steps, or try another solver.",
+    )
 
 
 def checked_bound(bound: float, prices: Vector, verdict: Evaluation, loss_unit: float) -> float:
@@ -38,8 +129,9 @@ def checked_bound(bound: float, prices: Vector, verdict: Evaluation, loss_unit: 
     return min(bound, verdict.loss)
 
 
-def infeasible(problem: Problem, prices: Vector, excess: float, row_units: Vector) -> Infeasible:
+def infeasible(presolve: Presolve, prices: Vector, excess: float) -> Infeasible:
     """From a proof in the solvers' units, where prices can be compared."""
+    problem, row_units = presolve.problem, presolve.row_units
     kinds = [
         type(c).__name__
         for c, rows in zip(problem.constraints, by_constraint(problem.terms, prices), strict=True)
@@ -47,7 +139,7 @@ def infeasible(problem: Problem, prices: Vector, excess: float, row_units: Vecto
     ]
     rows = np.argsort(-prices, kind="stable")[: np.count_nonzero(prices)]
     names, total = row_names(problem.terms), (prices / row_units).sum() or 1.0
-    main = [row for row in rows if prices[row] > 1e-5 * prices.max()]
+    main = [row for row in rows if prices[row] > _IN_CONFLICT * prices.max()]
     named = "; ".join(
         f"{listing(names[[row for row in main if kinds[row] == kind]], 6)} ({kind})"
         for kind in dict.fromkeys(kinds[row] for row in main)
@@ -57,10 +149,12 @@ def infeasible(problem: Problem, prices: Vector, excess: float, row_units: Vecto
     if isinstance(problem.space, CurveBasis):
         domain, unknowns = "curves of the scores", "curves"
         remedy = "Loosen or drop one of them, or turn $curves off, to move each person freely."
+    claim = Claim(prices / row_units / total, excess / total)
     return Infeasible(
         f"No {domain} can meet all these limits at once: {named or 'see the bounds'}. Whatever the "
         f"{unknowns}, one of them is exceeded by at least {excess / total:.2g}.",
-        pd.Series((prices / row_units / total)[rows], names[rows], name="price"),
-        excess / total,
+        pd.Series(claim.prices[rows], names[rows], name="price"),
+        claim.bound,
         remedy=remedy,
+        certify=partial(certify, problem, claim, None),
     )

@@ -23,8 +23,8 @@ from mmfair.model.formulas import Hypothesis
 from mmfair.model.hypotheses import Tied
 from mmfair.model.problem import Problem
 from mmfair.solving.restoring import Links
-from mmfair.solving.separable import in_units, is_kinked
 from mmfair.solving.shortcuts import Reduction, shortcuts
+from mmfair.solving.units import in_units, is_kinked
 
 _GRID = 2**16
 

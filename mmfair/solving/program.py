@@ -16,16 +16,16 @@ from mmfair.comparisons.family import Tangent, stack
 from mmfair.core.checks import Indices, Matrix, Vector
 from mmfair.model.explicit import CvxpyModel
 from mmfair.model.losses import Squared
+from mmfair.model.matrices import Duals
+from mmfair.model.minimisers import respond
 from mmfair.model.problem import Problem
 from mmfair.model.side import LinearConstraint
 from mmfair.solving.restoring import masses
-from mmfair.solving.separable import original, respond
 from mmfair.solving.shortcuts import fairness_only, shortcuts
+from mmfair.solving.units import original
 from mmfair_solvers import oracles
 from mmfair_solvers.anchors import Anchors
-from mmfair_solvers.cutting_plane import level_method
-from mmfair_solvers.oracles import Cut, Domain, Result
-from mmfair_solvers.tracker import Tracker
+from mmfair_solvers.oracles import Cut, Domain
 
 
 class ScoreProgram(ABC):
@@ -67,6 +67,9 @@ class ScoreProgram(ABC):
     def bound(self, cut: Cut) -> tuple[float, Vector]: ...
 
     @abstractmethod
+    def best_multiple(self, cut: Cut) -> float: ...
+
+    @abstractmethod
     def shrunk(self, x: Vector) -> Vector:
         """`restore`, where every constraint is of fairness."""
 
@@ -74,9 +77,14 @@ class ScoreProgram(ABC):
     def constant(self) -> Vector:
         """Equal scores, if the domain has any. They meet every constraint of fairness."""
 
-    def cut(self, tracker: Tracker) -> Result:
-        """The kind of cutting planes that suits this hypothesis."""
-        return level_method(self, tracker)
+    def as_cut(self, slope: Vector, offset: float, prices: Vector) -> Cut:
+        """``slope @ scores <= offset``, in the coordinates. Curves' scores are not 0 at 0."""
+        origin = self.scores(np.zeros(self.domain.dimension))
+        return Cut(self.pull_back(slope), float(offset - slope @ origin), prices)
+
+    def cut_from(self, duals: Duals) -> Cut:
+        """The cut that feasible duals make, where only pairs and linear rows have prices."""
+        return self.as_cut(*self.problem.matrices.inequality(duals), duals.prices)
 
     def in_order(self, x: Vector) -> tuple[Vector, Vector]:
         return x, np.zeros(len(x))
@@ -173,7 +181,7 @@ class Linearization:
         return Cut(slope, float(slope @ self.x - weights @ self.excess), weights)
 
 
-def best_multiple(start: Vector, cut: Cut) -> float:
+def projection_multiple(start: Vector, cut: Cut) -> float:
     """The ``t >= 0`` that maximises the minimum of ``½ |x - start|² + t (slope @ x - offset)``."""
     length = float(cut.slope @ cut.slope)
     return max(float(cut.slope @ start - cut.offset), 0.0) / length if length > 0 else 0.0

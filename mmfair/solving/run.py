@@ -5,36 +5,40 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from time import perf_counter
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from mmfair.core.checks import Seed, Vector, as_count, as_number, frozen
-from mmfair.core.errors import NotOptimalWarning, SolveError
-from mmfair.model.constraints import row_names
+from mmfair.core.checks import Seed, as_count, as_number, frozen
+from mmfair.core.errors import NotOptimalWarning
 from mmfair.model.curves import CurveBasis
 from mmfair.model.hypotheses import Linear, Tied
 from mmfair.model.problem import Problem
 from mmfair.solving import judge
+from mmfair.solving.certifying import program_for
 from mmfair.solving.coefficient_program import CoefficientProgram
-from mmfair.solving.curve_program import CurveProgram
 from mmfair.solving.first_order import AsPrinted
 from mmfair.solving.free_program import FreeProgram
-from mmfair.solving.guests import Guest, Seat
-from mmfair.solving.methods import Method
+from mmfair.solving.lifting import lift
+from mmfair.solving.methods import CLARABEL, Request
+from mmfair.solving.planning import Attempt, automatic_plan, first_choice, plan_for
 from mmfair.solving.presolve import Points, Presolve
 from mmfair.solving.program import ScoreProgram
-from mmfair.solving.restoring import shrink
-from mmfair.solving.separable import finite_range
-from mmfair.solving.shortcuts import fairness_only
 from mmfair.solving.solution import Solution
+from mmfair.solving.stages import Choice, Job, Stage, run_plan, what_is_left
+from mmfair.solving.units import finite_range
+from mmfair.solving.user_solvers import UserMethod, UserSolver
 from mmfair.solving.vetting import vet
-from mmfair_solvers.oracles import Result, Stop
+from mmfair_solvers.oracles import Stop
 
 _ROUNDING = 1e-13  # of a loss, with scores in units of the targets' spread
+_SHARE = 0.99  # of tol, for the solver. The rest covers the rounding of the units
+_SHARE_IF_MERGED = 0.6  # the rest is for what merging nearly equal targets loses
 _WORTH_COARSENING = 2_000  # people
+_BINS = 4  # over √tol, in each cell: merging loses about the square of a bin's width
+_REFINEMENT = (2, 8)  # the least and most by which the bins are multiplied
+_WORTH_REFINING = 1.2  # times the points. With fewer, the bins cannot split the targets further
 
 _REMEDIES = {
     "iteration_limit": "Raise $tol, allow more steps, or try another solver.",
@@ -46,7 +50,7 @@ _REMEDIES = {
 
 def solve(
     problem: Problem,
-    solver: str | Guest = "auto",
+    solver: str | UserSolver = "auto",
     tol: float = 1e-3,
     *,
     backend: str | None = None,
@@ -65,8 +69,9 @@ def solve(
 
     Parameters
     ----------
-    solver : {"auto", "cvxpy", "switching", "cutting-plane"} or generator function
-        Your own takes the problem, and yields scores or ``(scores, prices)``. See `Problem.oracle`.
+    solver : {"auto", "cvxpy", "switching", "cutting-plane", "primal-dual", "clarabel"} or function
+        Your own is a generator that takes the problem, and yields ``scores``, ``(scores, prices)``
+        or ``(scores, prices, pair_duals)``. See `Problem.oracle`.
     tol : float
         The relative gap to prove: ``loss - lower_bound <= tol * loss``.
     backend : str
@@ -115,14 +120,16 @@ def solve(
         progress,
     )
     vet(problem)
-    method = Method.choose(problem, solver, backend, variant, options, random_state)
-    run = _Run(problem, method, stop)
-    if isinstance(problem.space, Linear):
-        solution = run.linear(problem.space)
-    elif isinstance(problem.space, CurveBasis):
-        solution = run.curves(problem.space)
+    if not callable(solver):
+        asked = Request(solver, backend, variant, options, random_state).method(problem)
+        choice = Choice(asked or first_choice(problem), automatic=asked is None)
+    elif backend or variant or options:
+        raise ValueError("backend, variant and options are not for a solver of your own.")
     else:
-        solution = run.free(True if isinstance(problem.space, Tied) else presolve)
+        choice = Choice(UserMethod(solver, timed=stop.time_limit is not None))
+
+    job = Job(Presolve(problem), choice, stop)
+    solution = _solve_free(job, presolve) if problem.has_free_scores else _solve_hypothesis(job)
     if solution.status != "optimal":
         ended = (
             f'The {solution.solver} solver ended with status "{solution.status}". The scores are '
@@ -132,181 +139,92 @@ def solve(
     return solution
 
 
-class _Run:
-    """One solve: the best scores and bound so far in the user's units, and what has been spent."""
+def _solve_free(job: Job, merge: bool | None) -> Solution:
+    """Presolve, solve, lift and judge. While the gap is too wide, do so again on finer points."""
+    problem, presolve, tol = job.problem, job.presolve, job.stop.tol
+    coarsens = job.choice.method.coarsens if merge is None else merge
+    bins = int(_BINS / tol**0.5) if coarsens and len(problem.targets) > _WORTH_COARSENING else 0
+    points = _first_points(job, merge, bins)
+    if problem.loss_function.least_at_target and judge.targets_will_do(presolve, points):
+        return judge.solution(job, [], problem.targets)
 
-    def __init__(self, problem: Problem, method: Method, stop: Stop) -> None:
-        self.problem, self.method, self.stop = problem, method, stop
-        self.began, self.setup_seconds, self.iterations = perf_counter(), 0.0, 0
-        self.presolve = Presolve(problem)
-        self.lower_bound = 0.0 if problem.loss_function.least_at_target else -np.inf
-        self.prices = np.zeros(len(problem.limits))
-        self.status, self.loss_unit = "optimal", 1.0
-        self.printed: AsPrinted | None = None
-        self.history: list[tuple[int, float, float, float, int]] = []
+    stages: list[Stage] = []
+    best, loss = None, np.inf
+    while True:
+        program = FreeProgram(points.problem, points.links, points.cell)
+        if conflict := program.tie_conflict():
+            raise judge.infeasible(presolve, *conflict)
+        stages += _run(job, program, points, stages)
+        x, status = stages[-1].result.x, stages[-1].result.status
+        if x is not None and (scores := lift(presolve, points, program, x)) is not None:
+            best, loss = min((best, loss), (scores, problem.mean_loss(scores)), key=itemgetter(1))
+        can_refine = not points.exact and status in ("optimal", "inaccurate")
+        if not can_refine or judge.is_proven(job, stages, loss):
+            break
+        bins, points = _refined(presolve, points, bins, judge.gap(job, stages, loss) / tol)
+    if best is None:
+        raise judge.undecided(job, stages)
+    return judge.solution(job, stages, best)
 
-    def linear(self, hypothesis: Linear) -> Solution:
-        program = CoefficientProgram(self.presolve, hypothesis)
-        if (x := self._solve(program, program.points, 0.99 * self.stop.tol).x) is None:
-            raise self._undecided()
+
+def _first_points(job: Job, merge: bool | None, bins: int) -> Points:
+    presolve, method = job.presolve, job.choice.method
+    users = isinstance(method, UserMethod)
+    if isinstance(job.problem.space, Tied) or (not users if merge is None else merge):
+        points = presolve.points(bins)
+        if users and len(points.cell) == len(job.problem.targets):  # keep the user's own order
+            points = presolve.everyone()
+    else:
+        points = presolve.everyone()
+    if method.backend or method is CLARABEL:
+        points.problem.check_listing()
+    return points
+
+
+def _refined(presolve: Presolve, points: Points, bins: int, excess: float) -> tuple[int, Points]:
+    """More bins, for a gap that is ``excess`` times too wide. It falls with their width squared."""
+    bins = int(bins * np.clip(2 * excess**0.5, *_REFINEMENT))
+    finer = presolve.points(bins)
+    if len(finer.cell) < _WORTH_REFINING * len(points.cell):
+        return bins, presolve.points(None)
+    return bins, finer
+
+
+def _solve_hypothesis(job: Job) -> Solution:
+    """`Linear` and `Curves` have few coordinates, so nobody is merged."""
+    problem, program = job.problem, program_for(job.presolve)
+    stages = _run(job, program, program.points, [])
+    if (x := stages[-1].result.x) is None:
+        raise judge.undecided(job, stages)
+    if isinstance(program, CoefficientProgram):
+        assert isinstance(problem.space, Linear)
         coef, intercept = program.coefficients(x)
-        scores = hypothesis.X @ coef + intercept
-        return self._judged(scores.clip(*finite_range(self.problem)), frozen(coef), intercept)
+        scores = (problem.space.X @ coef + intercept).clip(*finite_range(problem))
+        return replace(judge.solution(job, stages, scores), coef=frozen(coef), intercept=intercept)
+    assert isinstance(problem.space, CurveBasis)
+    theta = program.moves_at_knots(x)
+    # Clipping undoes rounding alone, so that "nobody is lowered" holds to the last bit.
+    solution = judge.solution(job, stages, problem.clip(problem.space.scores(theta)))
+    return replace(solution, curves=problem.space.table(theta))
 
-    def curves(self, basis: CurveBasis) -> Solution:
-        program = CurveProgram(self.presolve, basis)
-        if (x := self._solve(program, program.points, 0.99 * self.stop.tol).x) is None:
-            raise self._undecided()
-        theta = program.moves_at_knots(x)
-        # Clipping undoes rounding alone, so that "nobody is lowered" holds to the last bit.
-        solution = self._judged(self.problem.clip(basis.scores(theta)))
-        return replace(solution, curves=basis.table(theta))
 
-    def free(self, merge: bool | None) -> Solution:
-        """Solve on merged points, lift to everyone, and refine if the gap is too wide."""
-        problem, presolve, y, tol = self.problem, self.presolve, self.problem.targets, self.stop.tol
-        coarsens = self.method.coarsens if merge is None else merge
-        bins = int(4 / tol**0.5) if coarsens and len(y) > _WORTH_COARSENING else 0
-        merges = self.method.guest is None if merge is None else merge
-        points = presolve.points(bins) if merges else presolve.everyone()
-        if self.method.backend:
-            points.problem.check_listing()
-        if problem.loss_function.least_at_target and self._targets_will_do(points):
-            return self._judged(y)
-
-        best, loss, chosen = None, np.inf, self.method
-        while True:
-            self.method = chosen  # a solver that took over may not suit finer points
-            program = FreeProgram(points.problem, points.links, points.cell)
-            if torn := program.torn():
-                raise judge.infeasible(problem, *torn, points.row_units)
-            result = self._solve(program, points, tol * (0.99 if points.exact else 0.6))
-            scores = None if result.x is None else self._lift(program, points, result.x)
-            if scores is not None and (new_loss := problem.mean_loss(scores)) < loss:
-                best, loss = scores, new_loss
-            if points.exact or self._proven(loss) or result.status != "optimal":
-                if best is None:
-                    raise self._undecided()
-                return self._judged(best)
-            # The part of the gap that is due to merging falls with the square of the bins' width.
-            bins = int(bins * np.clip(2 * (max(1 - self.lower_bound / loss, 0) / tol) ** 0.5, 2, 8))
-            coarser, points = points, presolve.points(bins)
-            if len(points.cell) < 1.2 * len(coarser.cell):  # the bins cannot get any finer
-                points = presolve.points(None)
-
-    def _targets_will_do(self, points: Points) -> bool:
-        """Merging only narrows gaps, so unfair points save a pass over everyone."""
-        y, presolve = self.problem.targets, self.presolve
-        allowed = np.minimum(judge.tolerances(presolve), 1e-6 * points.row_units)
-        merged = points.problem.evaluate(points.problem.targets).excess * points.row_units
-        return bool(
-            (merged <= allowed).all() and (self.problem.evaluate(y).excess <= allowed).all()
-        )
-
-    def _lift(self, program: FreeProgram, points: Points, x: Vector) -> Vector | None:
-        """Feasible scores for everyone, from feasible ones for the points."""
-        problem, presolve, y = self.problem, self.presolve, self.problem.targets
-        lifted = points.lift(program.scores(x), y)
-        if not points.exact and (fair := fairness_only(presolve.known)):
-            ideal = y if program.ideal is program.problem.targets else points.lift(program.ideal, y)
-            return shrink(problem, fair, presolve.links, ideal.clip(*problem.bounds), lifted)
-        if not points.exact:  # the anchor with most room is likeliest to have some left
-            everyone, to = presolve.everyone(), points.to
-            whole = FreeProgram(everyone.problem, everyone.links)
-            anchor = points.lift(program.scores(program.anchors.deepest), y)
-            whole.anchors.restore(whole.nearest((anchor - to.centre) / to.unit))
-            if not whole.anchors.known:
-                whole.anchors.restore(whole.constant())
-            if (
-                restored := whole.anchors.restore(whole.nearest((lifted - to.centre) / to.unit))
-            ) is None:
-                return None
-            lifted = everyone.lift(whole.scores(restored), y)
-        # Undo the rounding of the units, so that "nobody is lowered" holds to the last bit.
-        return problem.clip(lifted)
-
-    def _solve(
-        self, program: ScoreProgram, points: Points, tol: float, earlier: Result | None = None
-    ) -> Result:
-        """Run the solver on what is left of the limits, and take in its bound and history."""
-        spent, stop, rows = perf_counter() - self.began, self.stop, len(self.prices)
-        result = self.method.run(
-            program,
-            replace(
-                stop,
-                tol=tol,
-                max_iter=stop.max_iter and max(stop.max_iter - self.iterations, 0),
-                time_limit=stop.time_limit and max(stop.time_limit - spent, 1e-9),
-            ),
-            Seat(self.problem, points),
-            earlier,
-        )
-        if result.printed:
-            self.printed = AsPrinted.of(result.printed, self.problem, program, points)
-        if cut := result.refutation:
-            excess = program.least(cut.slope) - cut.offset
-            prices = program.row_prices(program.conflict(cut))
-            raise judge.infeasible(self.problem, prices[:rows], excess, points.row_units)
-        scale = self.loss_unit = points.loss_unit
-        if scale * result.lower_bound > self.lower_bound:
-            self.lower_bound = scale * result.lower_bound
-            self.prices = scale * program.row_prices(result.prices)[:rows] / points.row_units
-        if not self.history:
-            self.setup_seconds = spent + result.setup_seconds
-        size = len(program.problem.targets)
-        self.history += [
-            (self.iterations + k, spent + seconds, scale * loss, scale * bound, size)
-            for k, seconds, loss, bound in result.history
-        ]
-        self.iterations, self.status = self.history[-1][0], result.status
-        if result.status in ("inaccurate", "failed") and (method := self.method.successor(program)):
-            self.method = method
-            return self._solve(program, points, tol, result)
-        return result
-
-    def _proven(self, loss: float) -> bool:
-        return self.stop.proven(loss / self.loss_unit, self.lower_bound / self.loss_unit)
-
-    def _undecided(self) -> SolveError:
-        return SolveError(
-            f'The {self.method.solver} solver ended with status "{self.status}", with neither '
-            "scores that meet every limit nor a proof that there are none.",
-            remedy="The limits may be barely feasible. Loosen one, raise $time_limit, allow more "
-            "steps, or try another solver.",
-        )
-
-    def _judged(
-        self, scores: Vector, coef: Vector | None = None, intercept: float | None = None
-    ) -> Solution:
-        problem = self.problem
-        verdict = problem.evaluate(scores)
-        if not judge.is_met(self.presolve, verdict):
-            raise ValueError(
-                f"Rounding leaves the scores {verdict.violation:.2g} from fair. The scores or "
-                "features are too large for their spread: subtract their means."
-            )
-        lower_bound = judge.checked_bound(self.lower_bound, self.prices, verdict, self.loss_unit)
-        unproven = "inaccurate" if self.status == "optimal" else self.status
-        seconds = perf_counter() - self.began
-        self.history.append((self.iterations, seconds, verdict.loss, lower_bound, len(scores)))
-        columns = ["iteration", "seconds", "loss", "lower_bound", "points"]
-        history = pd.DataFrame(self.history, columns=columns)
-        gaps = (history["loss"] - history["lower_bound"]) / history["loss"].abs()
-        history.insert(4, "gap", gaps.fillna(1.0 * np.isinf(history["loss"])).clip(0, 1))
-        return Solution(
-            scores=scores.copy(),
-            loss=verdict.loss,
-            lower_bound=lower_bound,
-            violation=verdict.violation,
-            status="optimal" if self._proven(verdict.loss) else unproven,
-            prices=pd.Series(self.prices, row_names(problem.terms), name="price"),
-            history=history,
-            solver=self.method.solver,
-            backend=self.method.backend,
-            seconds=seconds,
-            setup_seconds=self.setup_seconds,
-            coef=coef,
-            intercept=intercept,
-            problem=problem,
-            as_printed=self.printed,
-        )
+def _run(job: Job, program: ScoreProgram, points: Points, earlier: list[Stage]) -> list[Stage]:
+    """Solve on these points, with what is left of the limits."""
+    choice, tol = job.choice, job.stop.tol * (_SHARE if points.exact else _SHARE_IF_MERGED)
+    if isinstance(choice.method, UserMethod):
+        plan = [Attempt(choice.method.on(job.problem, points))]
+    elif choice.automatic:
+        plan = automatic_plan(choice.method, program, tol, points.exact)
+    else:
+        plan = plan_for(choice.method, program, points.exact)
+    stages = run_plan(
+        plan, program, points, replace(what_is_left(job.stop, earlier, job.began), tol=tol)
+    )
+    result = stages[-1].result
+    if cut := result.refutation:
+        prices = program.row_prices(program.conflict(cut))[: len(points.row_units)]
+        raise judge.infeasible(job.presolve, prices, program.least(cut.slope) - cut.offset)
+    if result.printed:
+        printed = AsPrinted.of(result.printed, job.problem, program, points)
+        stages[-1] = replace(stages[-1], printed=printed)
+    return stages

@@ -31,6 +31,9 @@ class Reduction:
     centre: float
     unit: float
 
+    def scaled(self, scores: Vector) -> Vector:
+        return (scores - self.centre) / self.unit
+
 
 class Shortcuts:
     """The slow, correct answers."""

@@ -9,6 +9,8 @@ import pandas as pd
 
 from mmfair.core.checks import Vector
 from mmfair.model.problem import Problem
+from mmfair.solving.certificate import Certificate
+from mmfair.solving.certifying import Claim, certify
 from mmfair.solving.first_order import AsPrinted
 
 
@@ -39,6 +41,11 @@ class Solution:
         For the cvxpy solver.
     seconds, setup_seconds : float
         The whole solve, and the part of it spent merging people and building models.
+    own_cpu_seconds, judge_cpu_seconds : float
+        Processor time in the solver itself, and in all the rest: merging people, restoring scores
+        and proving bounds.
+    borrowed : bool
+        For a solver of your own: whether a built-in one had to prove the bound.
     coef, intercept
         For a `Linear` hypothesis, and otherwise None.
     curves : DataFrame or None
@@ -74,6 +81,10 @@ class Solution:
     problem: Problem
     as_printed: AsPrinted | None = None
     curves: pd.DataFrame | None = None
+    own_cpu_seconds: float = 0.0
+    judge_cpu_seconds: float = 0.0
+    borrowed: bool = False
+    _claim: Claim | None = None
 
     @property
     def iterations(self) -> int:
@@ -90,14 +101,45 @@ class Solution:
         """The proven relative gap, ``(loss - lower_bound) / loss``."""
         return (self.loss - self.lower_bound) / abs(self.loss) if self.loss else 0.0
 
+    def certificate(self) -> Certificate:
+        """The proof of the lower bound, in a form that anyone can check.
+
+        It holds these ``prices``, and a dual for each pair. A solver that works with cuts has no
+        such duals, so they are found now, which can take as long as the solve did.
+
+        Raises
+        ------
+        UnsupportedProblem
+            For group products with more pairs than `Problem.to_cvxpy` takes.
+
+        Examples
+        --------
+        >>> solution = mf.solve(mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.2])]))
+        >>> proof = solution.certificate()
+        >>> proof.pairs.tolist(), proof.pair_duals.round(3), round(proof.lower_bound, 3)
+        ([[0, 1]], array([-0.2]), 0.08)
+        """
+        return certify(
+            self.problem, self._proven._replace(prices=self.prices.to_numpy()), self.scores
+        )
+
+    @property
+    def _proven(self) -> Claim:
+        return self._claim or Claim(self.prices.to_numpy(), self.lower_bound)
+
     def kkt(self) -> pd.Series:
-        """How far the scores and prices are from the four conditions for an optimum.
+        """How far the scores and their duals are from the four conditions for an optimum.
 
         ``primal`` is the worst excess over a limit, and ``dual`` the size of any negative price.
         ``complementarity`` is the sum of each price times its row's slack. ``stationarity`` is how
         far the Lagrangian at these scores may be above its minimum, which is 0 exactly when its
-        subgradients include 0. The last two are in the units of the loss, and add up to
-        ``loss - lower_bound``.
+        subgradients include 0. That minimum is bounded afresh, from the prices and the pair duals
+        of `certificate`. The last two are in the units of the loss, and add up to
+        ``loss - lower_bound`` when the duals prove that bound.
+
+        With a hypothesis, a constraint of your own, or group products too large to list, the pair
+        duals are known only as the solver summed them. The minimum is then the one found from that
+        sum during the solve, unless the prices have been changed.
 
         Examples
         --------
@@ -105,12 +147,15 @@ class Solution:
         >>> bool(solution.kkt().max() < 1e-7)
         True
         """
-        prices, excess = self.prices.to_numpy(), self.problem.evaluate(self.scores).excess
+        problem, prices, claim = self.problem, self.prices.to_numpy(), self._proven
+        verdict, least = problem.evaluate(self.scores), claim.bound
+        if (problem.is_separable and problem.can_list) or not np.array_equal(prices, claim.prices):
+            least = min(least, self.certificate().lower_bound)
         residuals = {
-            "primal": self.violation,
+            "primal": verdict.violation,
             "dual": max(0.0, -prices.min()),
-            "stationarity": max(0.0, self.loss + prices @ excess - self.lower_bound),
-            "complementarity": prices @ np.abs(excess),
+            "stationarity": max(0.0, verdict.loss + prices @ verdict.excess - least),
+            "complementarity": np.abs(prices) @ np.abs(verdict.excess),
         }
         return pd.Series(residuals, name="residual")
 

@@ -16,7 +16,7 @@ def vet(problem: Problem) -> None:
     """At a few points, a term's three forms must agree, and it must be above its tangents."""
     loss, y = problem.loss_function, problem.targets
     own = [term for term in problem.terms if isinstance(term, Own)]
-    own_loss = type(loss).__module__ != losses.__name__
+    own_loss = not loss.built_in
     if not (own or own_loss):
         return
     rng, (low, high) = np.random.default_rng(0), problem.bounds

@@ -1,4 +1,4 @@
-"""The one place that calls cvxpy's ``solve``."""
+"""The one place that calls a conic solver: through cvxpy, or Clarabel directly."""
 
 from __future__ import annotations
 
@@ -10,7 +10,11 @@ from functools import partial
 from threading import Thread, current_thread, main_thread
 from typing import Any, Literal
 
+import numpy as np
+from scipy import sparse
+
 from mmfair_solvers import cp
+from mmfair_solvers.oracles import Status, Vector
 
 Cone = Literal["linear", "quadratic", "exponential", "semidefinite"]
 _CONES: tuple[Cone, ...] = ("linear", "quadratic", "exponential", "semidefinite")
@@ -63,7 +67,7 @@ class BackendError(ValueError):
 class ConicRun:
     """How a backend ended. The variables and duals are in the cvxpy problem, where it left any."""
 
-    status: Literal["optimal", "inaccurate", "iteration_limit", "time_limit", "failed"]
+    status: Status
     iterations: int
     seconds: float
     """Time in the backend itself, without cvxpy's compilation."""
@@ -167,3 +171,39 @@ def solve_conic(
         return ConicRun("time_limit", iterations, seconds)
     usable = problem.status in (cp.OPTIMAL_INACCURATE, cp.USER_LIMIT)
     return ConicRun("inaccurate" if usable else "failed", iterations, seconds)
+
+
+_CLARABEL_ENDINGS: dict[str, Status] = {
+    "Solved": "optimal",
+    "AlmostSolved": "inaccurate",
+    "MaxIterations": "iteration_limit",
+    "MaxTime": "time_limit",
+}
+
+
+def solve_quadratic(
+    P: Vector,
+    q: Vector,
+    G: sparse.csc_array,
+    h: Vector,
+    accuracy: float,
+    max_iter: int | None = None,
+    time_limit: float | None = None,
+) -> tuple[ConicRun, Vector, Vector]:
+    """Minimise ``½ xᵀ diag(P) x + qᵀx`` with ``G x <= h``, by Clarabel. Returns ``x`` and duals.
+
+    Rows with an infinite ``h`` are left out. If no ``x`` meets the rest, the duals prove that.
+    """
+    import clarabel  # it loads a linear algebra library
+
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.time_limit = False, time_limit or np.inf
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = accuracy
+    settings.max_iter = min(max_iter or settings.max_iter, 2**31 - 1)
+    places = np.arange(len(P) + 1)
+    diagonal = sparse.csc_array((P, places[:-1], places), shape=(len(P), len(P)))
+    cone = [clarabel.NonnegativeConeT(len(h))]
+    found = clarabel.DefaultSolver(diagonal, q, G, h, cone, settings).solve()
+    status = _CLARABEL_ENDINGS.get(str(found.status), "failed")
+    x, duals = (np.where(np.isfinite(part), part, 0) for part in map(np.array, (found.x, found.z)))
+    return ConicRun(status, found.iterations, found.solve_time), x, duals.clip(0)

@@ -1,4 +1,8 @@
-"""Cutting planes: replace the constraints by the few tangents that matter, and project."""
+"""Cutting planes: replace the constraints by the few tangents that matter, and solve over those.
+
+Each round adds a cut for each of the most violated constraints. The three methods differ in how
+they minimise the objective over the cuts.
+"""
 
 from __future__ import annotations
 
@@ -6,74 +10,131 @@ from copy import deepcopy
 
 import numpy as np
 
-from mmfair_solvers.cuts import DenseCutPool
+from mmfair_solvers.cuts import CutPool, DenseCutPool
 from mmfair_solvers.interior import find_interior, step_near
 from mmfair_solvers.oracles import Cut, Program, Result, SeparableProgram, Vector
 from mmfair_solvers.polish import polish
 from mmfair_solvers.tracker import Tracker
 
-ROUNDS = 2_000
-_ADMM_STEPS = 3  # in a round
-_MEMORY = 6  # the average is over about the last sixth of the rounds
-_PLAIN_ROUNDS = 12
+_FIRST_POLISH = 10  # rounds: easy problems are done by then
+_PLAIN_ROUNDS = 12  # likewise, before anything is traded for speed in the long run
 _OUT = 0.3  # of the way from the best feasible point to the iterate
+_SLIGHT_GAIN = 0.9  # a polish that leaves this share of the gap came before the order had settled
+
+_ADMM_STEPS = 3  # in a round, since a step costs less than new cuts
+_FIRST_STEP = 0.3  # times the distance to a feasible point, over the objective's slope there
+_STEP_RANGE = (1e-3, 1e2)  # times the first step. Far beyond, ADMM stalls and the cuts pile up
+_REBALANCE_EVERY = 5  # rounds
+_BOUND_EVERY = 3  # rounds, since a bound needs a line search
+_MEMORY = 6  # the average is over about the last sixth of the rounds
+
 _LEVEL = 0.5  # of the way from the lower bound to the best loss
 
 
-def cutting_planes(program: SeparableProgram, tracker: Tracker) -> Result:
-    """Add a cut for each of the most violated constraints, solve over the cuts, and repeat.
+def dykstra_step(
+    program: SeparableProgram, pool: CutPool, target: Vector, normal: Vector
+) -> tuple[Vector, Vector, Cut]:
+    """One pass of Dykstra's method towards the nearest point that meets the cuts and is in order.
 
-    For a quadratic objective, solving over the cuts is one projection. Any other objective takes
-    a few steps of ADMM, which alternates its proximal step with the same projection. Any order that
-    an optimum is known to keep is imposed by Dykstra's method, so no cuts are spent on learning it.
-
-    Iterates zigzag around a solution with many ties. So after the first rounds, cuts are taken
-    part of the way out from the best feasible point: Ben-Ameur and Neto's *in-out* separation.
+    Some optimum is known to keep that order, so no cuts need be spent on learning it. ``normal`` is
+    the order's correction from the last pass. Returns the point, the new correction, and a cut
+    whose slope is ``target`` less the point.
     """
+    x, normal = program.in_order(pool.project(target - normal) + normal)
+    cut = pool.combined()
+    return x, normal, cut._replace(slope=cut.slope + normal)
+
+
+def projection_method(program: SeparableProgram, tracker: Tracker) -> Result:
+    """For ``½ |x - start|²``, whose minimum over the cuts is the projection of ``start``."""
     pool = find_interior(program, tracker)
-    x = probe = target = program.start
-    step = 1.0 if program.quadratic else 0.3 * tracker.reach / tracker.steepness
-    here, polish_at = program.linearize(x), 10
-    normal, drift, momentum = np.zeros_like(x), np.zeros_like(x), 0
+    probe, here, polish_at = program.start, program.linearize(program.start), _FIRST_POLISH
+    normal = _Momentum(np.zeros_like(probe))  # Dykstra's method creeps without it
 
     for k in tracker.steps("Cutting planes"):
         pool.cut_off(here, probe, program.room)
-        for _ in range(1 if program.quadratic else _ADMM_STEPS):
-            if not program.quadratic:
-                multiplier = target - x
-                target = program.prox(x - multiplier, step) + multiplier
-            last, ahead = normal, normal + momentum / (momentum + 3) * drift
-            x, normal = program.in_order(pool.project(target - ahead) + ahead)
-        if program.quadratic:  # Dykstra's method creeps where the cuts nearly imply the order
-            drift = normal - last
-            momentum = 0 if (ahead - normal) @ drift > 0 else momentum + 1
-        probe = x
-        if program.ordered and program.quadratic and k > _PLAIN_ROUNDS and (here.excess > 0).any():
-            assert tracker.x is not None
-            probe = tracker.x + _OUT * (x - tracker.x)
+        x, correction, cut = dykstra_step(program, pool, program.start, normal.ahead)
+        normal.move_to(correction)
+        zigzags = program.ordered and k > _PLAIN_ROUNDS and (here.excess > 0).any()
+        probe = _in_out(tracker, x) if zigzags else x
         here = program.linearize(probe)
-
-        cut = pool.combined()
-        cut = cut._replace(slope=cut.slope + normal)
-        if program.quadratic or k <= _MEMORY:
-            proof = cut.scaled(1 / step)
-        else:  # ADMM's multipliers swing about, and their recent average proves more
-            proof = proof.scaled(1 - _MEMORY / k).plus(cut.scaled(_MEMORY / k / step))
-        if program.quadratic or k <= _PLAIN_ROUNDS or k % 3 == 0:  # else a bound is a dear search
-            tracker.certify(proof)
+        tracker.certify(cut)
         tracker.offer(probe)
+
         if k >= polish_at and not tracker.proven:
-            polish_at = k + 5 + k // 3
+            gap, polish_at = tracker.gap, _next_polish(k)
             if program.ordered:
-                gap = tracker.gap
-                tracker.offer(polish(program, x, target, cut.prices, tracker.stop.tol))
-                if program.quadratic and tracker.gap > 0.9 * gap:  # the order has not settled
-                    polish_at = 2 * k
-            elif 2 * program.objective(x) < tracker.loss + tracker.lower_bound:
-                step_near(program, tracker, deepcopy(pool), x, rounds=10 + k // 5)
-        if not program.quadratic and k % 5 == 0:
-            factor = _rebalance(tracker, program.objective(x))
-            step, target, normal = factor * step, x + factor * (target - x), factor * normal
+                tracker.offer(polish(program, x, program.start, cut.prices, tracker.stop.tol))
+                polish_at = 2 * k if tracker.gap > _SLIGHT_GAIN * gap else polish_at
+            else:
+                _restore_better(program, tracker, pool, x, k)
+        tracker.record()
+    return tracker.result()
+
+
+class _Momentum:
+    """Nesterov's extrapolation of a sequence. It restarts when a move goes against it."""
+
+    def __init__(self, start: Vector) -> None:
+        self.last = self.ahead = start
+        self.count = 0
+
+    def move_to(self, new: Vector) -> None:
+        move = new - self.last
+        self.count = 0 if (self.ahead - new) @ move > 0 else self.count + 1
+        self.last, self.ahead = new, new + self.count / (self.count + 3) * move
+
+
+def _in_out(tracker: Tracker, x: Vector) -> Vector:
+    """Where to take cuts when iterates zigzag around ties (Ben-Ameur and Neto)."""
+    assert tracker.x is not None
+    return tracker.x + _OUT * (x - tracker.x)
+
+
+def _next_polish(k: int) -> int:
+    """Ever more rarely, so that polishing takes a steady share of the time."""
+    return k + 5 + k // 3
+
+
+def _restore_better(program: Program, tracker: Tracker, pool: CutPool, x: Vector, k: int) -> None:
+    """Look for a feasible point near ``x``, if most of the gap is lost in restoring it."""
+    if program.objective(x) < (tracker.loss + tracker.lower_bound) / 2:
+        step_near(program, tracker, deepcopy(pool), x, rounds=10 + k // 5)
+
+
+def admm(program: SeparableProgram, tracker: Tracker) -> Result:
+    """For any other separable objective: alternate its proximal step with the projection.
+
+    In scaled form, with ``u`` the multiplier times the step:
+
+        w = prox(x - u),    x = project(w + u),    u = u + w - x.
+    """
+    pool = find_interior(program, tracker)
+    x, here, restore_at = program.start, program.linearize(program.start), _FIRST_POLISH
+    step = first_step = _FIRST_STEP * tracker.reach / tracker.steepness
+    u, normal = np.zeros_like(x), np.zeros_like(x)
+    average = Cut(np.zeros_like(x), 0.0, np.zeros(len(program.limits)))
+
+    for k in tracker.steps("Cutting planes"):
+        pool.cut_off(here, x, program.room)
+        for _ in range(_ADMM_STEPS):
+            w = program.prox(x - u, step)
+            x, normal, cut = dykstra_step(program, pool, w + u, normal)
+            u = u + w - x
+        here = program.linearize(x)
+        # The multipliers swing about, and their recent average proves more.
+        average = average.towards(cut.scaled(1 / step), min(_MEMORY / k, 1))
+        if k <= _PLAIN_ROUNDS or k % _BOUND_EVERY == 0:
+            tracker.certify(average)
+        tracker.offer(x)
+
+        if k >= restore_at and not program.ordered and not tracker.proven:
+            restore_at = _next_polish(k)
+            _restore_better(program, tracker, pool, x, k)
+        if k % _REBALANCE_EVERY == 0:
+            wanted = step * _rebalance(tracker, program.objective(x))
+            factor = first_step * float(np.clip(wanted / first_step, *_STEP_RANGE)) / step
+            step, u, normal = factor * step, factor * u, factor * normal
         tracker.record()
     return tracker.result()
 

@@ -19,7 +19,7 @@ def find_interior(program: Program, tracker: Tracker) -> CutPool:
     start = program.project(program.start)
     pool = pool_for(program.linearize(start), program.domain)
     if program.needs_interior:
-        rounds = tracker.steps("Finding scores that meet the limits")
+        rounds = tracker.steps("Finding scores that meet the limits", patient=True)
         _step_inside(program, tracker, pool, start, _FIRST_MARGIN * program.room, rounds)
     return pool
 

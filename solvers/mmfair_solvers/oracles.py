@@ -34,6 +34,9 @@ class Cut(NamedTuple):
     def plus(self, other: Cut) -> Cut:
         return Cut(self.slope + other.slope, self.offset + other.offset, self.prices + other.prices)
 
+    def towards(self, other: Cut, share: float) -> Cut:
+        return self.scaled(1 - share).plus(other.scaled(share))
+
 
 class Domain(NamedTuple):
     """What a projection onto cuts must respect besides: a box, or faces ``A @ x <= b``."""
@@ -111,9 +114,11 @@ class Program(Protocol):
     def bound(self, cut: Cut) -> tuple[float, Vector]:
         """A proven lower bound on the optimum, and the prices behind it.
 
-        It is the minimum over the domain of ``objective(x) + t (slope @ x - offset)``, for a
-        ``t >= 0`` of the program's choice.
+        It is the minimum over the domain of ``objective(x) + slope @ x - offset``.
         """
+
+    def best_multiple(self, cut: Cut) -> float:
+        """A ``t >= 0`` at which ``cut.scaled(t)`` proves most, or 1 if that is slow to find."""
 
 
 class SeparableProgram(Program, Protocol):
@@ -151,6 +156,13 @@ class FirstOrderOracle(Protocol):
     def objective_subgradient(self, x: Vector) -> Vector: ...
 
 
+class Stall(NamedTuple):
+    """Give up as "inaccurate" when in ``steps`` steps the gap has not fallen to this ``share``."""
+
+    steps: int
+    share: float = 0.5
+
+
 @dataclass(frozen=True)
 class Stop:
     """Stop once ``loss - lower_bound <= tol * loss + rounding``, or at a limit."""
@@ -160,8 +172,7 @@ class Stop:
     max_iter: int | None = None
     time_limit: float | None = None
     progress: bool = False
-    patience: int | None = None
-    """Give up as "inaccurate" when this many steps in a row have not halved the gap."""
+    stall: Stall | None = None
 
     def proven(self, loss: float, lower_bound: float) -> bool:
         return loss - lower_bound <= self.tol * abs(loss) + self.rounding < np.inf
@@ -196,5 +207,11 @@ class Result:
     history: list[Record]
     refutation: Cut | None = None
     """In place of a point: a cut that nothing in the domain meets."""
+    duals: Any = None
+    """What the solver gave with the cut behind the bound, scaled as that cut was."""
+    judge_cpu_seconds: float = 0.0
+    """Spent in restoring points and proving bounds."""
+    borrowed: bool = False
+    """Whether another solver proved the bound."""
     setup_seconds: float = 0.0
     printed: Printed | None = None

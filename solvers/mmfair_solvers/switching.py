@@ -15,10 +15,15 @@ import numpy as np
 from mmfair_solvers.cuts import RecentCuts
 from mmfair_solvers.interior import find_interior, step_near
 from mmfair_solvers.oracles import Cut, FirstOrderOracle, Printed, Program, Result, Vector
-from mmfair_solvers.tracker import Tracker
+from mmfair_solvers.tracker import Tracker, next_review
 
 _ROUNDING = 1e-14
 _FOCUS = 6  # tangents weigh as this power of their violations, so that the worst lead
+_STEEPEST = 3  # times the slope at a feasible point: the log loss is without limit near its ends
+_SOME_ROOM = 0.1  # the least share of a row's room, or of the distance to go, that passes at first
+_MOST_OVERSHOOT = 100  # times a row's room: a limit near 0 must not let every other row pass
+_FIRST_REVIEW = 10  # steps
+_SETTLED = 100  # steps, before which the average is too rough to be worth restoring with care
 
 
 class Step(NamedTuple):
@@ -75,11 +80,58 @@ def switching_as_printed(
                 slope = slope + size * direction
                 offset += size * (direction @ x - oracle.excess(x)[row])
         if k >= due:
-            due = 2 * k if sampled else k + 10 + k // 10
+            due = 2 * k if sampled else next_review(k)
             review(x)
     review(x)
     printed = Printed(total / count if count else x, oracle.M, oracle.G, tau)
     return replace(tracker.result(), printed=printed)
+
+
+class Schedule:
+    """The sizes of the objective steps, and the violation that a step lets pass.
+
+    After ``j`` objective steps:
+
+    - For a quadratic objective the size is ``2 / (j + 2)``, as suits a strongly convex one, and the
+      violation that passes decays at the same rate.
+    - Otherwise the size is ``R / (2 √Σ|g|²)``, as in AdaGrad, where ``R`` is the furthest that the
+      iterates have gone and ``g`` are the subgradients so far. The violation decays as ``1 / √j``.
+    """
+
+    def __init__(self, program: Program, tracker: Tracker, start: Vector) -> None:
+        self.quadratic, self.start, self.j = program.quadratic, start, 1
+        self.R, self.squares = tracker.reach, tracker.steepness**2
+        self.steepest = np.inf if program.quadratic else _STEEPEST * tracker.steepness
+        self.first_violation = _first_violation(program, start, tracker.reach)
+
+    @property
+    def size(self) -> float:
+        return 2 / (self.j + 2) if self.quadratic else self.R / (2 * self.squares**0.5)
+
+    @property
+    def violation(self) -> Vector:
+        decay = 2 / (self.j + 2) if self.quadratic else self.j**-0.5
+        return decay * self.first_violation + _ROUNDING
+
+    @property
+    def weight(self) -> float:
+        """Of this step in the averages. Later steps are nearer the optimum, and weigh more."""
+        return float(self.j) ** 2
+
+    def advance(self, gradient: Vector, x: Vector) -> None:
+        """Count an objective step along ``gradient``, which led to ``x``."""
+        self.j, self.squares = self.j + 1, self.squares + float(gradient @ gradient)
+        self.R = max(self.R, float(np.linalg.norm(x - self.start)))
+
+
+def _first_violation(program: Program, start: Vector, reach: float) -> Vector:
+    """The same multiple of each constraint's room: the least at which ``start`` would pass."""
+    room, least = program.room, 0.0
+    if program.needs_interior:
+        # An equation has no room, but restoring meets it, at a cost in proportion to the distance.
+        room, least = np.where(room > 0, room, _SOME_ROOM * reach), _SOME_ROOM
+    overshoot = np.max(program.linearize(start).excess / (room + _ROUNDING))
+    return np.clip(overshoot, least, _MOST_OVERSHOOT) * room
 
 
 class _Averages:
@@ -88,6 +140,12 @@ class _Averages:
     def __init__(self, program: Program) -> None:
         self.x, self.weight = np.zeros_like(program.start), 0.0
         self.cut = Cut(np.zeros_like(self.x), 0.0, np.zeros(len(program.limits)))
+
+    def add_point(self, x: Vector, weight: float) -> None:
+        self.x, self.weight = self.x + weight * x, self.weight + weight
+
+    def add_cut(self, cut: Cut, weight: float) -> None:
+        self.cut = self.cut.plus(cut.scaled(weight))
 
     def mean(self, x: Vector) -> Vector:
         return self.x / self.weight if self.weight else x
@@ -99,54 +157,47 @@ class _Averages:
         tracker.record()
 
 
-def switching(program: Program, tracker: Tracker) -> Result:
-    """The tuned method, which stops on a proven gap.
+def _constraint_step(program: Program, recent: RecentCuts, x: Vector) -> tuple[Vector, Cut]:
+    """Project onto the recent cuts, the known order and the domain. The cut is the move made."""
+    cut = recent.project(x)
+    x, normal = program.in_order(x - cut.slope)
+    return program.project(x), cut._replace(slope=cut.slope + normal)
 
-    Each step adds up the violated tangents into one cut, and ends by projecting onto the recent
-    cuts: Polyak's step with a memory, without which tight limits leave few steps for the objective.
-    Objective steps decay as 1/k for a quadratic objective and as 1/√k otherwise, and so does the
-    violation that is let pass. Later iterates weigh more in the averages.
+
+def switching(program: Program, tracker: Tracker) -> Result:
+    """The tuned method, which stops on a proven gap. It differs from Algorithm 3.1 in three ways.
+
+    - Its steps follow a `Schedule`, where Algorithm 3.1's are fixed.
+    - It adds up all the violated tangents into one cut, where Algorithm 3.1 takes the worst.
+    - Every step ends by projecting onto the recent cuts. That is Polyak's step with a memory,
+      without which tight limits leave few steps for the objective.
     """
     pool = find_interior(program, tracker)
     if tracker.x is None:
         return tracker.result()
-    x = first = program.project(program.start)
-    # An equation has no room, but restoring meets it, at a cost in proportion to the distance.
-    reach, squares = tracker.reach, tracker.steepness**2
-    steepest = np.inf if program.quadratic else tracker.steepness
-    room = np.where(program.room > 0, program.room, program.needs_interior * reach / 10)
-    overshoot = np.max(program.linearize(x).excess / (room + _ROUNDING))
-    slack = np.clip(overshoot, 0.1 * program.needs_interior, 100) * room
-    sums, feasible_steps, due = _Averages(program), 1, 10
-    x = x if program.quadratic else tracker.x
-    recent = RecentCuts(len(x), len(room))
+    start = program.project(program.start)
+    x = start if program.quadratic else tracker.x
+    schedule, averages = Schedule(program, tracker, start), _Averages(program)
+    recent, due = RecentCuts(len(x), len(program.limits)), _FIRST_REVIEW
 
     for k in tracker.steps("Switching"):
-        if program.quadratic:
-            size = decay = 2 / (feasible_steps + 2)
-        else:
-            size, decay = reach / (2 * squares**0.5), feasible_steps**-0.5
-        weight = float(feasible_steps) ** 2
-        here = program.linearize(x)
+        here, size, weight = program.linearize(x), schedule.size, schedule.weight
         if (worst := here.excess.max()) > _ROUNDING:
             recent.add(here.cut((np.maximum(here.excess, 0) / worst) ** _FOCUS))
-        if passes := (here.excess <= decay * slack + _ROUNDING).all():
-            sums.x, sums.weight = sums.x + weight * x, sums.weight + weight
-            # A loss such as the log is as steep as one likes near its ends.
-            gradient = np.clip(program.subgradient(x), -3 * steepest, 3 * steepest)
-            x = x - size * gradient
-            squares, feasible_steps = squares + float(gradient @ gradient), feasible_steps + 1
-        cut = recent.project(x)
-        x, normal = program.in_order(x - cut.slope)
-        sums.cut = sums.cut.plus(cut._replace(slope=cut.slope + normal).scaled(weight / size))
-        x = program.project(x)
-        if passes:
-            reach = max(reach, float(np.linalg.norm(x - first)))
+        if (here.excess <= schedule.violation).all():
+            averages.add_point(x, weight)
+            gradient = program.subgradient(x).clip(-schedule.steepest, schedule.steepest)
+            x, cut = _constraint_step(program, recent, x - size * gradient)
+            schedule.advance(gradient, x)
+        else:
+            x, cut = _constraint_step(program, recent, x)
+        averages.add_cut(cut, weight / size)
+
         if k >= due:
-            due = k + 10 + k // 10
-            sums.review(tracker, x)
-            if program.needs_interior and k > 100 and not tracker.proven:
-                step_near(program, tracker, pool, sums.mean(x), rounds=10)
+            due = next_review(k)
+            averages.review(tracker, x)
+            if program.needs_interior and k > _SETTLED and not tracker.proven:
+                step_near(program, tracker, pool, averages.mean(x), rounds=10)
     if not tracker.proven:
-        sums.review(tracker, x)
+        averages.review(tracker, x)
     return tracker.result()

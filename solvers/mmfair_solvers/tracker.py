@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from time import perf_counter
+from contextlib import contextmanager
+from time import perf_counter, process_time
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from mmfair_solvers.oracles import Cut, Program, Record, Result, Status, Stop, Vector
+
+
+def next_review(k: int) -> int:
+    """Judging a point costs several steps. This takes few of them, and stops at most 10% late."""
+    return k + 10 + k // 10
 
 
 class Tracker:
@@ -23,14 +30,18 @@ class Tracker:
         self.history: list[Record] = []
         self.x: Vector | None = None
         self.loss, self.lower_bound, self.prices = np.inf, -np.inf, np.zeros(len(program.limits))
+        self.duals: Any = None
         self.refutation: Cut | None = None
+        self.judge_cpu_seconds = 0.0
         self.offer(program.start)
         self.certify(Cut(np.zeros_like(program.start), 0.0, self.prices))
         self.record()
 
     @property
     def gap(self) -> float:
-        return max(1 - self.lower_bound / self.loss, 0.0) if self.loss > 0 else 0.0
+        if self.x is None:
+            return 1.0
+        return max(self.loss - self.lower_bound, 0.0) / abs(self.loss) if self.loss else 0.0
 
     @property
     def proven(self) -> bool:
@@ -42,6 +53,11 @@ class Tracker:
         return limit is not None and perf_counter() - self.began >= limit
 
     @property
+    def seconds_left(self) -> float | None:
+        limit = self.stop.time_limit
+        return limit and max(limit - (perf_counter() - self.began), 1e-9)
+
+    @property
     def reach(self) -> float:
         """The distance from the start to the best point: without curvature, steps go by this."""
         return float(self.x is not None and np.linalg.norm(self.x - self.program.start)) or 1.0
@@ -51,19 +67,28 @@ class Tracker:
         """The size of the objective's subgradient at the best point."""
         return float(self.x is not None and np.linalg.norm(self.program.subgradient(self.x))) or 1.0
 
+    @contextmanager
+    def _judging(self) -> Iterator[None]:
+        began = process_time()
+        yield
+        self.judge_cpu_seconds += process_time() - began
+
     def offer(self, x: Vector) -> None:
         """Make ``x`` feasible, and keep it if it is the best so far."""
-        feasible = self.program.restore(x)
-        if feasible is not None and (loss := self.program.objective(feasible)) < self.loss:
-            self.x, self.loss = feasible, loss
+        with self._judging():
+            feasible = self.program.restore(x)
+            if feasible is not None and (loss := self.program.objective(feasible)) < self.loss:
+                self.x, self.loss = feasible, loss
 
-    def certify(self, cut: Cut) -> None:
-        """Keep the bound that ``cut`` proves if it is the best so far."""
-        self.prove(*self.program.bound(cut))
+    def certify(self, cut: Cut, duals: Any = None, *, rescale: bool = True) -> None:
+        """Keep the bound that ``cut``, or its best multiple, proves if it is the best so far."""
+        with self._judging():
+            t = self.program.best_multiple(cut) if rescale and cut.prices.any() else 1.0
+            self.prove(*self.program.bound(cut.scaled(t)), duals and duals.scaled(t))
 
-    def prove(self, bound: float, prices: Vector) -> None:
+    def prove(self, bound: float, prices: Vector, duals: Any = None) -> None:
         if bound > self.lower_bound:
-            self.lower_bound, self.prices = bound, prices
+            self.lower_bound, self.prices, self.duals = bound, prices, duals
 
     def refute(self, cut: Cut) -> bool:
         """Whether no point of the domain meets ``cut``, by more than rounding. If so, keep it."""
@@ -78,18 +103,21 @@ class Tracker:
         seconds = perf_counter() - self.began
         self.history.append(Record(self.iteration, seconds, self.loss, self.lower_bound))
 
-    def steps(self, label: str) -> Iterator[int]:
-        """Count from 1 until the gap is proven, the program is refuted, or a limit is reached."""
+    def steps(self, label: str, *, patient: bool = False) -> Iterator[int]:
+        """Count from 1 until the gap is proven, the program is refuted, or a limit is reached.
+
+        A ``patient`` count does not end at a stall.
+        """
         shown, before = "{desc}: step {n:,}{postfix} [{elapsed}]", self.iteration
-        gap, since = np.inf, self.iteration
+        stall, gap, since = None if patient else self.stop.stall, np.inf, self.iteration
         with tqdm(desc=label, bar_format=shown, leave=False, disable=not self.stop.progress) as bar:
             while self.iteration < self.max_iter and not self.proven and self.refutation is None:
                 if self.out_of_time:
                     self.status = "time_limit"
                     return
-                if self.x is None or self.gap <= gap / 2:
-                    gap, since = self.gap if self.x is not None else np.inf, self.iteration
-                if self.stop.patience and self.iteration - since >= self.stop.patience:
+                if stall and self.gap <= stall.share * gap:
+                    gap, since = self.gap, self.iteration
+                if stall and self.iteration - since >= stall.steps:
                     self.status = "inaccurate"
                     return
                 self.iteration += 1
@@ -102,4 +130,7 @@ class Tracker:
     def result(self) -> Result:
         status = "optimal" if self.proven else self.status
         self.record()
-        return Result(self.x, self.lower_bound, self.prices, status, self.history, self.refutation)
+        found = self.x, self.lower_bound, self.prices
+        return Result(
+            *found, status, self.history, self.refutation, self.duals, self.judge_cpu_seconds
+        )

@@ -5,7 +5,7 @@ import pytest
 
 import mmfair as mf
 from mmfair.model.losses import LOSSES
-from mmfair.solving.separable import prox, respond
+from mmfair.model.minimisers import prox, respond
 from tests import brute
 
 

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import mmfair as mf
-from mmfair.solving.benchmarking import Benchmark
-from mmfair.solving.racing import SolverComparison
+from mmfair.lab.benchmarking import Benchmark
+from mmfair.lab.racing import SolverComparison
 from tests import brute
 
 pytestmark = pytest.mark.filterwarnings("ignore::mmfair.NotOptimalWarning")
@@ -237,7 +237,7 @@ def test_auto_changes_solver_when_cutting_planes_stall():
         [70], tightness=[0.2], losses=["absolute"], kinds=["products"]
     ).values()
     found = mf.solve(problem, tol=1e-6)
-    assert (found.solver, found.status) == ("cvxpy", "optimal")
+    assert (found.solver, found.status) == ("clarabel", "optimal")
     assert found.loss == pytest.approx(problem.to_cvxpy().problem.solve("HIGHS"), rel=1e-5)
 
 

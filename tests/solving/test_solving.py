@@ -9,7 +9,9 @@ import mmfair as mf
 from mmfair.solving import run
 from tests import brute
 
-BY_SOLVER = pytest.mark.parametrize("solver", ["cvxpy", "switching", "cutting-plane"])
+BY_SOLVER = pytest.mark.parametrize(
+    "solver", ["cvxpy", "clarabel", "switching", "cutting-plane", "primal-dual"]
+)
 EVERY_WAY = pytest.mark.parametrize(
     "way",
     [
@@ -18,6 +20,7 @@ EVERY_WAY = pytest.mark.parametrize(
         if b in cp.installed_solvers()
     ]
     + [{"solver": "switching"}, {"solver": "cutting-plane"}, {"solver": "auto"}]
+    + [{"solver": "primal-dual"}]
     + [{"solver": "switching", "variant": "paper", "max_iter": 500}],
     ids=lambda way: "-".join(map(str, way.values())),
 )
@@ -192,7 +195,12 @@ def test_a_repair_too_mild_for_coarse_points_to_see_is_still_made():
 
 
 def test_auto_says_what_it_picked():
-    assert mf.solve(brute.pair_problem()).solver == "cvxpy"
+    assert mf.solve(brute.pair_problem()).solver == "clarabel"
+    assert mf.solve(brute.pair_problem(loss="log")).solver == "cvxpy"
+    listed = mf.datasets.instances([2000], tightness=[0.7], losses=["squared"])
+    assert (
+        mf.solve(listed["n=2000 counterparts squared tightness=0.7 seed=0"]).solver == "primal-dual"
+    )
     assert mf.solve(brute.column_problem(300)[0]).solver == "cutting-plane"
 
 
@@ -238,7 +246,8 @@ def test_auto_goes_on_without_a_backend_that_fails(monkeypatch):
         raise cp.SolverError
 
     monkeypatch.setattr(cp.Problem, "solve", fail)
-    solution = mf.solve(brute.random_case(0).problem)
+    problem = brute.random_case(0).problem
+    solution = mf.solve(mf.Problem(problem.targets, problem.constraints, "log"))
     assert (solution.solver, solution.status) == ("cutting-plane", "optimal")
 
 

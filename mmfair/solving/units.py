@@ -1,8 +1,7 @@
-"""Any loss in the solvers' units, and minimised person by person."""
+"""Any loss in the solvers' units."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +10,6 @@ from mmfair.core.checks import Vector
 from mmfair.model.losses import Bounds, Kinked, Loss
 from mmfair.model.problem import Problem
 from mmfair_solvers import cp
-
-Box = tuple[Vector | float, Vector | float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +48,10 @@ class Rescaled(Loss):
         )
         return None if near is None else (near - self.centre) / self.unit
 
+    @property
+    def built_in(self) -> bool:
+        return self.loss.built_in
+
     def __str__(self) -> str:
         return str(self.loss)
 
@@ -86,34 +87,3 @@ def finite_range(problem: Problem) -> Bounds:
         return side * np.inf if finite else bound
 
     return end(-1, problem.bounds[0]), end(1, problem.bounds[1])
-
-
-def bisect(slope: Callable[[Vector], Vector], box: Box, size: int) -> tuple[Vector, Vector]:
-    """Minimise a convex function of each coordinate, given its ``slope``.
-
-    Returns the minimisers, and for each the most by which its value can be above the least.
-    """
-    low, high = (np.broadcast_to(end, size) for end in box)
-    width = high - low
-    for _ in range(44 + max(int(np.log2(width.max() + 1)), 0)):
-        width = width / 2
-        low = low + width * (slope(low + width) <= 0)
-    middle = low + width / 2
-    return middle, np.abs(slope(middle)) * width / 2
-
-
-def respond(loss: Loss, u: Vector, y: Vector, box: Box) -> tuple[Vector, Vector]:
-    """The ``f`` in the box that minimises ``L(f, y) + u f``, and a lower bound on that minimum."""
-    best, excess = loss.best_response(u, y), np.zeros(1)
-    if best is None:
-        best, excess = bisect(lambda f: loss.subgradient(f, y) + u, box, len(y))
-    best = np.clip(best, *box)
-    return best, loss.value(best, y) + u * best - excess
-
-
-def prox(loss: Loss, v: Vector, y: Vector, step: float, box: Box) -> Vector:
-    """The ``f`` that minimises ``L(f, y) + (f - v)² / (2 step)``. Any search keeps to the box."""
-    near = loss.prox(v, y, step)
-    if near is None:
-        near = bisect(lambda f: step * loss.subgradient(f, y) + f - v, box, len(y))[0]
-    return near

@@ -15,12 +15,12 @@ import pandas as pd
 from mmfair.core.checks import Vector, as_number, listing
 from mmfair.core.errors import Infeasible, NotOptimalWarning, SolveError, UnsupportedProblem
 from mmfair.model.problem import Problem
-from mmfair.solving.guests import Guest
 from mmfair.solving.judge import is_met, tolerances
 from mmfair.solving.presolve import Presolve
 from mmfair.solving.run import solve
-from mmfair.solving.separable import is_kinked
 from mmfair.solving.solution import Solution
+from mmfair.solving.units import is_kinked
+from mmfair.solving.user_solvers import UserSolver
 
 Row = dict[str, Any]
 
@@ -68,7 +68,7 @@ def compare_solvers(
     problem: Problem,
     *,
     solvers: Iterable[str] | None = None,
-    custom: Mapping[str, Guest] | None = None,
+    custom: Mapping[str, UserSolver] | None = None,
     tol: float = 1e-3,
     time_limit: float | None = 30.0,
     presolve: bool = True,
@@ -150,7 +150,7 @@ def compare_solvers(
 
 
 def entrants_of(
-    solvers: Iterable[str] | None, custom: Mapping[str, Guest] | None
+    solvers: Iterable[str] | None, custom: Mapping[str, UserSolver] | None
 ) -> dict[str, dict[str, Any]]:
     """Each entrant's arguments for `solve`."""
     names = list(_DEFAULT if solvers is None else solvers)

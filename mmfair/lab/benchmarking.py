@@ -12,9 +12,9 @@ import pandas as pd
 from tqdm import tqdm
 
 from mmfair.core.checks import as_count, as_number
+from mmfair.lab.racing import SolverComparison, compare_solvers, entrants_of
 from mmfair.model.problem import Problem
-from mmfair.solving.guests import Guest
-from mmfair.solving.racing import SolverComparison, compare_solvers, entrants_of
+from mmfair.solving.user_solvers import UserSolver
 from mmfair_solvers.conic import BACKENDS
 
 
@@ -88,7 +88,7 @@ def benchmark(
     problems: Mapping[str, Problem] | Iterable[Problem],
     *,
     solvers: Iterable[str] | None = None,
-    custom: Mapping[str, Guest] | None = None,
+    custom: Mapping[str, UserSolver] | None = None,
     tol: float = 1e-3,
     time_limit: float = 10.0,
     repeats: int = 1,

@@ -1,0 +1,116 @@
+"""The primal-dual solver: a problem with listed pairs as a saddle point, and its reviews."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from mmfair.core.checks import Vector
+from mmfair.model.matrices import Duals, Matrices
+from mmfair.model.minimisers import prox
+from mmfair.solving.free_program import FreeProgram
+from mmfair_solvers.conjugates import Balls, beyond_interval
+from mmfair_solvers.oracles import Result
+from mmfair_solvers.primal_dual import Point, Saddle, primal_dual_steps
+from mmfair_solvers.tracker import Tracker, next_review
+
+_FIRST_REVIEW = 10  # steps
+_WIDEST_MARGIN = 0.1  # of each row's room
+_MARGIN_COST = 0.2  # of the gap, so that lowering the limits is never what keeps it open
+
+
+def linear_weights(matrices: Matrices) -> Vector:
+    """So that a linear row, doubled, adds about 1 to each of its people's degrees, like a pair."""
+    return np.maximum(np.diff(matrices.A.indptr), 1) / 2
+
+
+class Splitting:
+    """``K f`` holds each set's own copy of its pairs' differences, and then the linear rows.
+
+    The constraints then separate: an ℓ₁ ball for each set, and an interval for each linear row.
+    The objective is multiplied by the number of points, so that everything is of order 1.
+    """
+
+    def __init__(self, program: FreeProgram) -> None:
+        self.program, self.matrices = program, program.problem.matrices
+        M, W = self.matrices, self.matrices.W
+        self.size, self.copies = len(program.problem.targets), W.nnz
+        filled = np.flatnonzero(np.diff(W.indptr))
+        self.sets, lengths = M.fairness_rows[filled], np.diff(W.indptr)[filled]
+        self.mean_weights = W.sum(axis=1)[filled] / lengths
+        self.weights = W.data / np.repeat(self.mean_weights, lengths)
+        self.balls = Balls(lengths, self.weights, M.delta[W.indices], M.b[filled])
+        self.lower_limits(0.0)
+
+        K = sparse.vstack([M.D[W.indices], 2 * M.A], "csr")
+        weights = np.r_[self.weights, linear_weights(M)]
+        self.shares = self.size * program.problem.shares
+        self.saddle = Saddle(K, weights, self._prox_loss, self._prox_conjugate)
+
+    def lower_limits(self, share: float) -> None:
+        """Aim for this share of each row's room inside its limit."""
+        M, margins = self.matrices, share * self.program.room
+        self.balls.radii = (self.program.limits - margins)[self.sets] / self.mean_weights
+        inside = margins[M.linear_rows]
+        self.interval = 2 * (M.lower + inside), 2 * (M.upper - inside)
+
+    def _prox_loss(self, v: Vector, steps: Vector) -> Vector:
+        problem, (low, high) = self.program.problem, self.program.score_range
+        near = prox(problem.loss_function, v, problem.targets, steps * self.shares, (low, high))
+        return np.minimum(np.maximum(near, low), high)
+
+    def _prox_conjugate(self, t: Vector, sigma: float) -> Vector:
+        if len(t) == self.copies:
+            return self.balls.prox(t, sigma)
+        pairs = self.balls.prox(t[: self.copies], sigma)
+        return np.concatenate([pairs, beyond_interval(t[self.copies :], *self.interval, sigma)])
+
+    def duals(self, z: Vector) -> Duals:
+        """A pair's dual is the sum of its copies', and a price is the least that covers them."""
+        M, copies = self.matrices, z[: self.copies] / self.size
+        linear = 2 * linear_weights(M) * z[self.copies :] / self.size
+        prices = np.zeros(len(self.program.limits))
+        prices[self.sets] = np.maximum.reduceat(np.abs(copies), self.balls.starts)
+        prices[self.sets] /= self.mean_weights
+        prices[M.linear_rows] = np.abs(linear)
+        pairs = np.bincount(M.W.indices, self.weights * copies, len(M.delta))
+        return Duals(prices, pairs.astype(float), linear)
+
+
+def primal_dual(program: FreeProgram, tracker: Tracker) -> Result:
+    """Take primal-dual steps, and now and then judge the scores and the duals.
+
+    The iterates reach the limits from outside. With fairness alone they are shrunk until fair.
+    With side constraints the limits are lowered a little, so that the iterates come to meet the
+    true ones. If none can, the duals grow into a proof of that.
+    """
+    splitting, due = Splitting(program), _FIRST_REVIEW
+    start = Point(program.scores(program.start), np.zeros(splitting.saddle.K.shape[0]))
+    point, steps = start, primal_dual_steps(splitting.saddle, start)
+    for k, point in zip(tracker.steps("Primal-dual"), steps, strict=False):
+        if k >= due:
+            due = next_review(k)
+            prices = _review(splitting, tracker, point)
+            if program.needs_interior:
+                splitting.lower_limits(_margin(tracker, prices))
+    if not (tracker.proven or tracker.refutation):
+        _review(splitting, tracker, point)
+    return tracker.result()
+
+
+def _review(splitting: Splitting, tracker: Tracker, point: Point) -> Vector:
+    """Offer the scores and the duals. Returns the prices."""
+    program, duals = splitting.program, splitting.duals(point.z)
+    cut = program.cut_from(duals)
+    if not tracker.refute(cut):
+        tracker.offer(program.nearest(point.f))
+        tracker.certify(cut, duals, rescale=False)
+    tracker.record()
+    return duals.prices
+
+
+def _margin(tracker: Tracker, prices: Vector) -> float:
+    """The share of each row's room to give up. At these prices, it costs a part of the gap."""
+    affordable = _MARGIN_COST * tracker.gap * abs(tracker.lower_bound)
+    whole = float(prices @ tracker.program.room)
+    return min(affordable / whole, _WIDEST_MARGIN) if whole > 0 else 0.0

@@ -1,0 +1,183 @@
+"""A proof that can be handed over, and its file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from mmfair.core.checks import Indices, Vector, frozen
+from mmfair.core.files import replacing
+from mmfair.model.constraints import row_names
+from mmfair.model.hypotheses import Tied
+from mmfair.model.losses import Absolute, Hinge, Huber, Squared
+from mmfair.model.matrices import Duals
+from mmfair.model.problem import Problem
+from mmfair.solving.completing import dual_bound
+
+VERSION = 1
+_CHECKED_LOSSES = {Squared: "squared", Absolute: "absolute", Hinge: "hinge", Huber: "huber"}
+_INSIDE = 1 - 1e-13  # so that |z| <= Wᵀλ holds exactly, and not only as floats add up
+_ROUNDING = 1e-14  # of the sizes of the terms in the bound, so that the claim holds exactly too
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Certificate:
+    """Duals that prove a lower bound on the loss, or that no scores meet the limits.
+
+    With fairness written as ``W max(|D f| - δ, 0) <= b``, prices ``λ >= 0`` and ``|z| <= Wᵀλ``,
+
+        least loss >= min over the box of [L(f) + zᵀD f + μᵀA f] - λᵀb - |z|ᵀδ - μᵀends,
+
+    where a linear row's end is its upper one if ``μ > 0``, and else its lower one. The box is the
+    bounds and the limits on moves. Without ``L``, a value above 0 proves infeasibility.
+
+    Attributes
+    ----------
+    pairs : row positions, shape (m, 2)
+    pair_duals : ndarray, shape (m,)
+        z. Both are in the order, and with the sign, of ``problem.to_cvxpy().pair_duals()``.
+    prices : Series
+        λ, for every row. The formula uses those of the fairness rows.
+    linear_duals : Series
+        μ, for each linear row.
+    lower_bound : float
+        What these duals prove, less an allowance for rounding. It is that of the solution to about
+        nine digits, or a little better.
+    scores : ndarray or None
+        None if the problem is infeasible.
+    problem : Problem
+
+    Examples
+    --------
+    >>> terms = [mf.MetricFair([(0, 1)], [0.2]), mf.MoveLimit(down=0.1, up=0.1)]
+    >>> try:
+    ...     mf.solve(mf.Problem([0.0, 1.0], terms))
+    ... except mf.Infeasible as error:
+    ...     proof = error.certificate()
+    >>> proof.scores is None, proof.lower_bound > 0
+    (True, True)
+    """
+
+    pairs: Indices
+    pair_duals: Vector
+    prices: pd.Series
+    linear_duals: pd.Series
+    lower_bound: float
+    scores: Vector | None
+    problem: Problem
+
+    @classmethod
+    def of(
+        cls, problem: Problem, duals: Duals, scores: Vector | None, bound: float | None = None
+    ) -> Certificate:
+        """The ``bound`` is computed here, unless it is over a hypothesis or a user's constraint."""
+        M, names = problem.matrices, row_names(problem.terms)
+        duals = M.feasible(duals._replace(prices=_INSIDE * duals.prices))._replace(
+            prices=duals.prices
+        )
+        return cls(
+            M.pairs,
+            frozen(duals.pairs + 0.0),
+            pd.Series(duals.prices, names, name="price", copy=True),
+            pd.Series(duals.linear + 0.0, names[M.linear_rows], name="dual"),
+            _safe_bound(problem, duals, with_loss=scores is not None) if bound is None else bound,
+            None if scores is None else frozen(scores.copy()),
+            problem,
+        )
+
+    @property
+    def unchecked(self) -> str | None:
+        """What the problem has that ``mmfair.verify`` cannot check, if anything."""
+        problem = self.problem
+        if not problem.has_free_scores:
+            return "a linear model" if problem.fits_a_model else "curves"
+        if not problem.is_separable:
+            return "a constraint of the user's own"
+        if self.scores is None or type(problem.loss_function) in _CHECKED_LOSSES:
+            return None
+        return "the log loss" if problem.loss == "log" else "a loss of the user's own"
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the problem, the scores and the duals as JSON, for ``python -m mmfair.verify``.
+
+        The file holds every person's target and score, so treat it as personal data.
+        """
+        with replacing(path) as draft:
+            draft.write_bytes(msgspec.json.encode(self._content()))
+
+    def _content(self) -> dict[str, Any]:
+        problem, M, loss = self.problem, self.problem.matrices, self.problem.loss_function
+        n, scores = len(problem.targets), self.scores
+        W = np.split(M.W.indices, M.W.indptr[1:-1]), np.split(M.W.data, M.W.indptr[1:-1])
+        A = np.split(M.A.indices, M.A.indptr[1:-1]), np.split(M.A.data, M.A.indptr[1:-1])
+        sets = {
+            "name": self.prices.index[M.fairness_rows],
+            "limit": M.b,
+            "price": self.prices.to_numpy()[M.fairness_rows],
+            "pairs": W[0],
+            "weights": W[1],
+        }
+        linear = {
+            "name": self.linear_duals.index,
+            "lower": M.lower,  # an infinite end is written as null
+            "upper": M.upper,
+            "dual": self.linear_duals,
+            "people": A[0],
+            "coefficients": A[1],
+        }
+        return {
+            "format": "mmfair certificate",
+            "version": VERSION,
+            "unchecked": self.unchecked,
+            "loss_function": _CHECKED_LOSSES.get(type(loss), str(loss)),
+            "huber_delta": float(loss.delta) if isinstance(loss, Huber) else None,
+            "bounds": list(map(float, problem.bounds)),
+            "loss": None if scores is None else problem.mean_loss(scores),
+            "lower_bound": self.lower_bound,
+            "targets": problem.targets.tolist(),
+            "weights": (np.ones(n) if problem.weights is None else problem.weights).tolist(),
+            "lowest": problem.box[0].tolist(),
+            "highest": problem.box[1].tolist(),
+            "tied_to": problem.space.leaders.tolist() if isinstance(problem.space, Tied) else None,
+            "scores": None if scores is None else scores.tolist(),
+            "left": self.pairs[:, 0].tolist(),
+            "right": self.pairs[:, 1].tolist(),
+            "delta": M.delta.tolist(),
+            "pair_duals": self.pair_duals.tolist(),
+            "sets": _records(sets),
+            "linear": _records(linear),
+        }
+
+    def __repr__(self) -> str:
+        proves = "infeasible, by" if self.scores is None else "lower bound"
+        return f"Certificate({proves} {self.lower_bound:.6g}, from {len(self.pairs):,} pair duals)"
+
+
+def _safe_bound(problem: Problem, duals: Duals, *, with_loss: bool) -> float:
+    """The formula's value, less more than its rounding can have added."""
+    M, y = problem.matrices, problem.targets
+    slope, offset = M.inequality(duals)
+    if isinstance(problem.space, Tied):  # tied people move as one, so they share their forces
+        labels = problem.space.labels
+        slope = (np.bincount(labels, slope) / np.bincount(labels))[labels]
+    bound = dual_bound(problem, slope, offset, with_loss=with_loss)
+    # Rounding changes each force by a little, which acts on a score of about this size.
+    reach = np.maximum(*np.abs(problem.box))
+    if with_loss and isinstance(problem.loss_function, Squared) and problem.shares.all():
+        reach = np.minimum(reach, np.abs(y) + np.abs(slope) / problem.shares)
+    forces = np.abs(duals.pairs) @ abs(M.D) + np.abs(duals.linear) @ abs(M.A)
+    return bound - _ROUNDING * float(forces @ reach + abs(offset) + abs(bound))
+
+
+def _records(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    """A dict of plain values for each row. A matrix with no rows has been split into one part."""
+    rows = zip(*columns.values(), strict=False)
+    return [
+        {key: np.asarray(value).tolist() for key, value in zip(columns, row, strict=True)}
+        for row in rows
+    ]

@@ -1,0 +1,123 @@
+"""Which solvers to try, in order. Each takes over only if the one before it stalls or fails."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from mmfair.model.curves import CurveBasis
+from mmfair.model.formulas import PAIRS_A_PERSON
+from mmfair.model.problem import Problem
+from mmfair.solving.by_clarabel import suits_clarabel
+from mmfair.solving.coefficient_program import CoefficientProgram
+from mmfair.solving.curve_program import CurveProgram
+from mmfair.solving.methods import (
+    CLARABEL,
+    CUTTING_PLANE,
+    PRIMAL_DUAL,
+    Method,
+    cone_of,
+    cvxpy_method,
+)
+from mmfair.solving.program import ScoreProgram
+from mmfair.solving.shortcuts import fairness_only, shortcuts
+from mmfair.solving.units import is_kinked
+from mmfair_solvers.oracles import Stall
+
+# The sizes up to which the explicit model is quickest, in pairs.
+_SMALL = 1_000
+_SMALL_FOR_LINEAR = 10_000
+_SMALL_CROWD = 10_000  # people, each of whom has rows in a model with side constraints
+_AFFORDABLE = 30_000  # pairs in an explicit model that takes seconds, and not minutes
+_AFFORDABLE_WEIGHTS = 30 * _AFFORDABLE
+_CHEAP = 4_000  # pairs in one that takes a few rounds of cuts
+
+_WEIGHTS_A_ROUND = 3_000  # the explicit model takes about a round of cuts for each so many
+_PRIMAL_DUAL_STALL = Stall(1_000)  # about the time of the explicit model, at any affordable size
+_MERGED_STALL = Stall(25, 0.9)  # so slow that finer points are the better hope
+
+
+class Attempt(NamedTuple):
+    method: Method
+    stall: Stall | None = None
+
+
+def first_choice(problem: Problem) -> Method:
+    """The explicit model while it is small. Curves have so few dimensions that cuts always win."""
+    if isinstance(problem.space, CurveBasis):
+        return CUTTING_PLANE
+    pairs, _ = problem.listing_cost()
+    few_rows = len(problem.targets) <= _SMALL_CROWD or fairness_only(
+        shortcuts(problem.terms, problem.targets)
+    )
+    if few_rows and pairs <= (_SMALL_FOR_LINEAR if problem.fits_a_model else _SMALL):
+        return _explicit(problem)
+    return first_order_choice(problem)
+
+
+def first_order_choice(problem: Problem) -> Method:
+    """A dual for each pair where pairs are listed, and cuts where a sort stands in for them."""
+    pairs, _ = problem.listing_cost()
+    return PRIMAL_DUAL if problem.is_separable and problem.listed and pairs else CUTTING_PLANE
+
+
+def _explicit(problem: Problem) -> Method:
+    return CLARABEL if suits_clarabel(problem) else cvxpy_method()
+
+
+def automatic_plan(first: Method, program: ScoreProgram, tol: float, exact: bool) -> list[Attempt]:
+    """The explicit model finishes what a first-order method stalls on, and the other way round."""
+    if first is CLARABEL:  # the cvxpy solver can also look for an anchor
+        return [Attempt(first), *plan_for(cvxpy_method(), program, exact, always_finish=True)]
+    if first.backend:
+        return plan_for(first, program, exact, always_finish=True)
+    if not _is_affordable(program):
+        return plan_for(first, program, exact)
+    stall = _PRIMAL_DUAL_STALL if first is PRIMAL_DUAL else Stall(_patience(program, tol))
+    return [
+        Attempt(first, stall),
+        Attempt(_explicit(program.problem)),
+        *plan_for(first, program, exact),
+    ]
+
+
+def plan_for(
+    method: Method, program: ScoreProgram, exact: bool, *, always_finish: bool = False
+) -> list[Attempt]:
+    """For a solver that was asked for by name. ``exact`` is False if finer points can be had."""
+    cuts = Attempt(CUTTING_PLANE, None if exact else _MERGED_STALL)
+    if method is CUTTING_PLANE:
+        return [cuts]
+    if method.backend and (always_finish or _needs_tangents(program)):
+        return [Attempt(method), cuts]
+    return [Attempt(method)]
+
+
+def _is_affordable(program: ScoreProgram) -> bool:
+    pairs, weights = program.problem.listing_cost()
+    if isinstance(program, CurveProgram):  # its model also has rows for every person
+        pairs += len(program.problem.targets)
+    return bool(pairs <= _AFFORDABLE and weights <= _AFFORDABLE_WEIGHTS)
+
+
+def _patience(program: ScoreProgram, tol: float) -> int:
+    """Rounds to wait for the gap to halve, which are the fewer the cheaper the explicit model is.
+
+    At a kink cutting planes are slow to finish, so a small or sparse model is hardly waited for.
+    """
+    if isinstance(program, CurveProgram):  # a round is cheap, and each coordinate may need a cut
+        return 40 + 2 * len(program.box)
+    pairs, weights = program.problem.listing_cost()
+    sparse = weights <= PAIRS_A_PERSON * len(program.problem.targets) and tol < 5e-3
+    if is_kinked(program.loss) and (pairs <= _CHEAP or sparse):
+        return 1
+    return int((10 if is_kinked(program.loss) else 40) + weights / _WEIGHTS_A_ROUND)
+
+
+def _needs_tangents(program: ScoreProgram) -> bool:
+    """Whether cutting planes may have to finish a backend's proof.
+
+    At a kink of a user's own term, a backend's duals say nothing that NumPy can check. And with no
+    room in the limits, a backend's scores never quite meet them.
+    """
+    smoothed = isinstance(program, CoefficientProgram) and cone_of(program.problem) == "exponential"
+    return program.needs_interior or smoothed

@@ -1,0 +1,237 @@
+"""A user's own solver, run under the same restoring, bounds and limits as the built-in ones."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from time import perf_counter, process_time
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mmfair.core.checks import Vector, as_distances, as_vector
+from mmfair.model.matrices import Duals
+from mmfair.model.problem import Problem
+from mmfair.solving.completing import completions, tangent_duals
+from mmfair.solving.methods import CUTTING_PLANE, Method
+from mmfair.solving.planning import first_order_choice
+from mmfair.solving.presolve import Points, Presolve
+from mmfair.solving.program import ScoreProgram
+from mmfair_solvers.interior import find_interior
+from mmfair_solvers.oracles import Cut, Result, Stall
+from mmfair_solvers.tracker import Tracker
+
+UserSolver = Callable[[Problem], Any]
+"""It yields scores, with or without duals, as often as it likes. Or it returns them once."""
+
+_YIELDS = 50_000  # without a time limit
+_EVERY_YIELD = 100  # after so many, prices alone are judged only at every tenth
+_MEMORY = 3  # the average of the tangents is over about the last third of them
+_FINER = 10  # than tol: a bound that is found for a solver must not be what holds it back
+_LENDER_STALL = {"cutting-plane": Stall(50), "primal-dual": Stall(2_000)}
+
+
+@dataclass(frozen=True)
+class UserMethod:
+    solver: UserSolver
+    timed: bool
+    backend = None
+    coarsens = False
+
+    @property
+    def name(self) -> str:
+        return getattr(self.solver, "__name__", "custom")
+
+    def on(self, problem: Problem, points: Points) -> Method:
+        run = partial(_run, self.solver, _View(problem, points))
+        return Method(self.name, run, sys.maxsize if self.timed else _YIELDS)
+
+
+class _Offer(NamedTuple):
+    scores: Vector
+    prices: Vector | None = None
+    pair_duals: Vector | None = None
+
+
+@dataclass(frozen=True)
+class _View:
+    """The problem that a solver is shown, in the user's units, and the way back to the points'."""
+
+    whole: Problem
+    points: Points
+
+    @cached_property
+    def _merged(self) -> Points | None:
+        if self.points.to.point is None:
+            return None
+        return Presolve(self.whole, rescale=False).like(self.points)
+
+    @property
+    def problem(self) -> Problem:
+        return self._merged.problem if self._merged else self.whole
+
+    def read(self, offer: Any, step: int) -> _Offer:
+        with_duals = isinstance(offer, tuple) and len(offer) in (2, 3) and np.ndim(offer[0]) == 1
+        given = _Offer(*offer) if with_duals else _Offer(getattr(offer, "scores", offer))
+        points, merged, of = self.points, self._merged, f"from step {step:,}"
+        scores = points.to.scaled(
+            as_vector(given.scores, f"The scores {of}", len(self.problem.targets))
+        )
+        if given.prices is None:
+            return _Offer(scores)
+        factor = (merged.loss_unit if merged else 1) / points.loss_unit
+        prices = as_distances(given.prices, f"The prices {of}", len(self.whole.limits))
+        prices = factor * prices * points.row_units / (merged.row_units if merged else 1)
+        if given.pair_duals is None or not (pairs := len(self.problem.matrices.pairs)):
+            return _Offer(scores, prices)
+        pair_duals = as_vector(given.pair_duals, f"The pair duals {of}", pairs)
+        return _Offer(scores, prices, factor * points.to.unit * pair_duals)
+
+
+class _Timed:
+    """A solver's answers, and the processor time that it took to give them."""
+
+    def __init__(self, solver: UserSolver, problem: Problem) -> None:
+        began = process_time()
+        answer = solver(problem)
+        self.answers = answer if isinstance(answer, Iterator) else iter([answer])
+        self.cpu_seconds = process_time() - began
+
+    def __iter__(self) -> _Timed:
+        return self
+
+    def __next__(self) -> Any:
+        began = process_time()
+        try:
+            return next(self.answers)
+        finally:
+            self.cpu_seconds += process_time() - began
+
+
+class _Prover:
+    """Turns a solver's prices, and any pair duals, into bounds."""
+
+    def __init__(self, program: ScoreProgram, tracker: Tracker) -> None:
+        self.program, self.tracker, problem = program, tracker, program.problem
+        self.completes = problem.is_separable and problem.can_list
+        self.average: Cut | None = None
+        self.signs: Vector | None = None
+        """Of the linear rows' multipliers, as last completed."""
+
+    def judge(self, offer: _Offer, x: Vector, k: int) -> None:
+        assert offer.prices is not None
+        prices = np.pad(offer.prices, (0, len(self.program.limits) - len(offer.prices)))
+        if offer.pair_duals is None:
+            self._from_tangents(prices, x, k)
+        else:
+            self._from_pair_duals(self._duals(offer), prices, x)
+        if k.bit_count() == 1:  # at 1, 2, 4, …
+            self.complete(offer, only_to_prove=True)
+
+    def _from_tangents(self, prices: Vector, x: Vector, k: int) -> None:
+        """Where scores tie, one tangent undersells its prices, and an average does better."""
+        cut = self.program.linearize(x).cut(prices)
+        self.average = (self.average or cut).towards(cut, _MEMORY / (k + _MEMORY - 1))
+        if k < _EVERY_YIELD or k % 10 == 0:
+            self.tracker.certify(cut)
+            self.tracker.certify(self.average)
+
+    def _from_pair_duals(self, duals: Duals, prices: Vector, x: Vector) -> None:
+        """Rows that are neither pairs nor linear count by their tangents, or as part of a box."""
+        program, M = self.program, self.program.problem.matrices
+        others = prices.copy()
+        others[M.fairness_rows] = others[M.linear_rows] = 0
+        cut = program.cut_from(duals)._replace(prices=prices - others)
+        if others.any() and not program.problem.is_separable:
+            cut = cut.plus(program.linearize(x).cut(others))
+        self.tracker.certify(cut, duals, rescale=False)
+
+    def _duals(self, offer: _Offer) -> Duals:
+        assert offer.prices is not None
+        M = self.program.problem.matrices
+        if offer.pair_duals is None:
+            return tangent_duals(M, offer.prices, offer.scores)
+        signs = M.signs(offer.scores) if self.signs is None else self.signs
+        return M.feasible(
+            Duals(offer.prices, offer.pair_duals, signs * offer.prices[M.linear_rows])
+        )
+
+    def complete(self, offer: _Offer, *, only_to_prove: bool) -> None:
+        """Find what the offer left out: its pair duals, and which way each equation pushes."""
+        program, tracker = self.program, self.tracker
+        if offer.prices is None or not offer.prices.any() or not self.completes or tracker.proven:
+            return
+        M, given = program.problem.matrices, offer.pair_duals is not None
+        if given and not (offer.prices[M.linear_rows] * M.two_ended).any():
+            return
+        start, stop = self._duals(offer), tracker.stop
+        for duals, bound, most in completions(
+            program.problem, start, offer.scores, keep_pairs=given
+        ):
+            self.signs = np.sign(duals.linear)
+            tracker.certify(program.cut_from(duals), duals, rescale=False)
+            hopeless = only_to_prove and not stop.proven(tracker.loss, most)
+            settled = most - bound <= stop.tol / _FINER * abs(most)
+            if tracker.proven or tracker.out_of_time or hopeless or settled:
+                return
+
+
+def _run(solver: UserSolver, view: _View, program: ScoreProgram, tracker: Tracker) -> Result:
+    """Restore whatever the solver offers. Its duals prove a bound, and else it borrows one.
+
+    No scores but its own, and the restored targets, can become the answer.
+    """
+    began, cpu = perf_counter(), process_time() - tracker.judge_cpu_seconds
+    aside = CUTTING_PLANE.tracker(program, replace(tracker.stop, max_iter=None))
+    find_interior(program, aside)
+    if aside.refutation or tracker.proven:
+        ended = aside if aside.refutation else tracker
+        return replace(ended.result(), judge_cpu_seconds=process_time() - cpu)
+    setup_seconds, prover, loan = perf_counter() - began, _Prover(program, tracker), None
+
+    answers, offer, k = _Timed(solver, view.problem), None, 0
+    for k, answer in zip(tracker.steps("Your solver"), answers, strict=False):
+        offer, before = view.read(answer, k), (tracker.loss, tracker.lower_bound)
+        tracker.offer(x := program.nearest(offer.scores))
+        if offer.prices is not None:
+            prover.judge(offer, x, k)
+        elif k == 1:
+            loan = _borrow(program, tracker)
+        if (tracker.loss, tracker.lower_bound) != before:
+            tracker.record()
+    tracker.iteration = k  # a solver that ends has not taken the step that was counted for it
+
+    if offer is not None and offer.prices is not None and offer.prices.any():
+        prover.complete(offer, only_to_prove=False)
+        tracker.record()
+        if not (tracker.proven or tracker.out_of_time or loan):
+            loan = _borrow(program, tracker)
+    return replace(
+        tracker.result(),
+        setup_seconds=setup_seconds + (loan.seconds if loan else 0),
+        borrowed=loan is not None and loan.lower_bound >= tracker.lower_bound,
+        judge_cpu_seconds=process_time() - cpu - answers.cpu_seconds,
+    )
+
+
+class _Loan(NamedTuple):
+    lower_bound: float
+    seconds: float
+
+
+def _borrow(program: ScoreProgram, tracker: Tracker) -> _Loan:
+    """Prove a bound by a built-in solver, in up to half of the time that is left."""
+    began, lender, left = perf_counter(), first_order_choice(program.problem), tracker.seconds_left
+    stop = replace(
+        tracker.stop,
+        tol=tracker.stop.tol / _FINER,
+        max_iter=None,
+        time_limit=left and left / 2,
+        progress=False,
+        stall=_LENDER_STALL[lender.name],
+    )
+    found = lender.run(program, lender.tracker(program, stop))
+    tracker.prove(found.lower_bound, found.prices, found.duals)
+    return _Loan(found.lower_bound, perf_counter() - began)

@@ -1,0 +1,58 @@
+"""The dual steps of the primal-dual method, for two kinds of convex set.
+
+For the indicator ``g`` of a set ``C``, Moreau's identity gives the prox of the conjugate from a
+projection: ``prox(t, σ) = t - σ project(t / σ)``.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mmfair_solvers.oracles import Indices, Vector
+
+_MOST_NEWTON_STEPS = 60  # from 0, each at least halves the entries that are above the threshold
+
+
+def beyond_interval(t: Vector, lower: Vector, upper: Vector, sigma: float) -> Vector:
+    """The prox for ``lower <= v <= upper``: how far ``t`` is outside ``σ`` times that."""
+    return t - np.minimum(np.maximum(t, sigma * lower), sigma * upper)
+
+
+class Balls:
+    """``Σ weights max(|v| - free, 0) <= radius`` for each run of entries: weighted ℓ₁ balls.
+
+    The prox clips each run at one threshold, which is that ball's Lagrange multiplier.
+    """
+
+    def __init__(self, lengths: Indices, weights: Vector, free: Vector, radii: Vector) -> None:
+        """No run is empty."""
+        self.lengths, self.starts = lengths, np.cumsum(lengths) - lengths
+        self.weights, self.free, self.radii = weights, free if free.any() else None, radii
+        self.thresholds = np.where(radii > 0, 0, np.inf)  # a radius of 0 clips nothing
+
+    def prox(self, t: Vector, sigma: float) -> Vector:
+        if self.free is not None:
+            t = beyond_interval(t, -self.free, self.free, sigma)
+        sizes = np.abs(t)
+        self.thresholds = self._thresholds(sizes, sigma * self.radii)
+        np.minimum(sizes, np.repeat(self.thresholds, self.lengths), out=sizes)
+        return np.copysign(sizes, t, out=sizes)
+
+    def _thresholds(self, sizes: Vector, radii: Vector) -> Vector:
+        """The least ``θ >= 0`` with ``Σ weights max(sizes - θ, 0) <= radius``, for each run.
+
+        The sum is convex and piecewise linear in θ. So Newton's method, from the last thresholds,
+        is exact as soon as the same entries are above them twice.
+        """
+        theta, last = self.thresholds, None
+        for k in range(_MOST_NEWTON_STEPS):
+            above = self.weights * (sizes > np.repeat(theta, self.lengths))
+            slope = np.add.reduceat(above, self.starts)
+            if np.array_equal(slope, last):  # type: ignore[arg-type]
+                break
+            total = np.add.reduceat(np.multiply(above, sizes, out=above), self.starts)
+            # With no entry above θ there is no slope to follow, so the first step goes back to 0.
+            stranded = np.where(radii > 0, 0, np.inf) if k == 0 else theta.copy()
+            theta = np.divide(total - radii, slope, out=stranded, where=slope > 0).clip(0)
+            last = slope
+        return theta
