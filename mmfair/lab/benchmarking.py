@@ -11,16 +11,21 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from mmfair.core.checks import as_count, as_number
-from mmfair.lab.racing import SolverComparison, compare_solvers, entrants_of
+from mmfair.core.checks import as_count, as_number, listing
+from mmfair.lab.racing import SOLVED, Rules, SolverComparison, entrants_of, race
 from mmfair.model.problem import Problem
 from mmfair.solving.user_solvers import UserSolver
 from mmfair_solvers.conic import BACKENDS
 
+_TOL = 1e-3
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Benchmark:
-    """The result of `benchmark`. A solver has solved a problem if every repeat was "optimal".
+    """The result of `benchmark`.
+
+    A solver has solved a problem if every repeat was "optimal",
+    or "proven_infeasible".
 
     Attributes
     ----------
@@ -28,20 +33,21 @@ class Benchmark:
         One for each repeat. Give one to `report.plot_convergence`.
     versions : dict
         Of Python, the libraries and the backends, and the kind of machine.
-    tol, time_limit : float
+    tol : float, or dict of problem to float
+    time_limit : float
     """
 
     races: dict[str, list[SolverComparison]]
     versions: dict[str, str]
-    tol: float
+    tol: float | dict[str, float]
     time_limit: float
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each ``problem``, ``repeat`` and ``solver``, with its total ``seconds``."""
         tables = {
-            (name, repeat): race.to_frame()
+            (name, repeat): own.to_frame()
             for name, races in self.races.items()
-            for repeat, race in enumerate(races)
+            for repeat, own in enumerate(races)
         }
         table = pd.concat(tables, names=["problem", "repeat"]).reset_index()
         return table.assign(seconds=table["setup_seconds"].fillna(0) + table["solve_seconds"])
@@ -49,7 +55,7 @@ class Benchmark:
     def seconds(self) -> pd.DataFrame:
         """Problems by solvers: the median over the repeats, or infinity if it was not solved."""
         table = self.to_frame()
-        table["seconds"] = table["seconds"].where(table["status"] == "optimal", np.inf)
+        table["seconds"] = table["seconds"].where(table["status"].isin(SOLVED), np.inf)
         runs = table.groupby(["problem", "solver"], sort=False)["seconds"]
         return runs.median().where(runs.max() < np.inf, np.inf).unstack(sort=False)
 
@@ -64,16 +70,21 @@ class Benchmark:
         ``success_rate`` is the share of the problems that it solved, and ``refused`` the share that
         it could not take. ``shifted_geometric_mean`` is exp(mean of log(seconds + shift)) - shift,
         with the time limit for any problem not solved. ``relative`` is that over the best one.
+        ``judge_share`` is the judge's share of all the processor time, and ``borrowed`` the share
+        of the problems on which another solver proved the bound.
         """
         seconds, table = self.seconds(), self.to_frame()
         shift = as_number(shift, "shift")
         mean = np.exp(np.log(seconds.clip(upper=self.time_limit) + shift).mean()) - shift
+        cpu = table.groupby("solver")[["own_cpu_seconds", "judge_cpu_seconds"]].sum()
         columns = {
             "success_rate": np.isfinite(seconds).mean(),
             "refused": (table["status"] == "refused").groupby(table["solver"]).mean(),
             "shifted_geometric_mean": mean,
             "relative": mean / mean.min(),
             "median_iterations": table.groupby("solver")["iterations"].median(),
+            "judge_share": cpu["judge_cpu_seconds"] / cpu.sum(axis=1),
+            "borrowed": table.groupby("solver")["borrowed"].mean(),
         }
         return pd.DataFrame(columns).sort_values("relative", kind="stable").rename_axis("solver")
 
@@ -89,13 +100,17 @@ def benchmark(
     *,
     solvers: Iterable[str] | None = None,
     custom: Mapping[str, UserSolver] | None = None,
-    tol: float = 1e-3,
+    tol: float | Mapping[str, float] | None = None,
     time_limit: float = 10.0,
     repeats: int = 1,
     presolve: bool = True,
     progress: bool = False,
 ) -> Benchmark:
     """Run `compare_solvers`, whose arguments these are, ``repeats`` times on each problem.
+
+    ``tol`` may also be a number for each problem's name. By default it is the hard suite's own
+    ``tolerances``, and otherwise 1e-3. A problem may be infeasible, and a solver that proves it
+    gets the status "proven_infeasible".
 
     Examples
     --------
@@ -104,27 +119,25 @@ def benchmark(
     {'cutting-plane': 1.0}
     """
     named = problems if isinstance(problems, Mapping) else dict(enumerate(problems))
-    solvers = None if solvers is None else list(solvers)
-    if not named or not entrants_of(solvers, custom):
+    entrants = entrants_of(solvers, custom)
+    if not named or not entrants:
         raise ValueError("A benchmark needs at least one problem and one solver.")
     limit, count = as_number(time_limit, "time_limit", strict=True), as_count(repeats, "repeats")
-    races = {
-        str(name): [
-            compare_solvers(
-                problem,
-                solvers=solvers,
-                custom=custom,
-                tol=tol,
-                time_limit=limit,
-                presolve=presolve,
-            )
-            for _ in range(count)
-        ]
-        for name, problem in tqdm(named.items(), unit="problem", leave=False, disable=not progress)
-    }
+    given = getattr(problems, "tolerances", _TOL) if tol is None else tol
+    tols = _tolerances(given, list(map(str, named)))
+    races = {}
+    for name, problem in tqdm(named.items(), unit="problem", leave=False, disable=not progress):
+        rules = Rules(tols[str(name)], limit, presolve, infeasible_raises=False)
+        races[str(name)] = [race(problem, entrants, rules) for _ in range(count)]
     wanted = {"mmfair", "numpy", "scipy", "cvxpy", *(spec.package for spec in BACKENDS.values())}
     found = {own.name.lower(): own.version for own in distributions()}
     versions = {"python": platform.python_version(), "machine": platform.machine()}
-    return Benchmark(
-        races, versions | {n: found[n] for n in sorted(wanted & set(found))}, tol, limit
-    )
+    versions |= {name: found[name] for name in sorted(wanted & set(found))}
+    return Benchmark(races, versions, tols if isinstance(given, Mapping) else given, limit)
+
+
+def _tolerances(given: float | Mapping[str, float], names: list[str]) -> dict[str, float]:
+    each = given if isinstance(given, Mapping) else dict.fromkeys(names, given)
+    if missing := [name for name in names if name not in each]:
+        raise ValueError(f"tol has no entry for {listing(missing)}.")
+    return {name: as_number(each[name], "tol") for name in names}

@@ -6,31 +6,47 @@ import inspect
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from time import perf_counter
-from typing import Any
+from time import perf_counter, process_time
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mmfair.core.checks import Vector, as_number, listing
+from mmfair.core.checks import as_number, listing
 from mmfair.core.errors import Infeasible, NotOptimalWarning, SolveError, UnsupportedProblem
+from mmfair.core.names import SOLVERS
 from mmfair.model.problem import Problem
 from mmfair.solving.judge import is_met, tolerances
 from mmfair.solving.presolve import Presolve
 from mmfair.solving.run import solve
 from mmfair.solving.solution import Solution
 from mmfair.solving.units import is_kinked
-from mmfair.solving.user_solvers import UserSolver
+from mmfair.solving.user_solvers import UserSolver, has_duals
 
 Row = dict[str, Any]
 
-_OURS: dict[str, dict[str, Any]] = {
-    "switching-paper": {"solver": "switching", "variant": "paper"},
-    "switching": {"solver": "switching"},
-    "cutting-plane": {"solver": "cutting-plane"},
-    "auto": {},
+
+class Entrant(NamedTuple):
+    arguments: dict[str, Any]
+    """For `solve`."""
+    only_linear: str = ""
+    """If it races only on linear programs, why."""
+
+
+_OURS = {
+    "switching-paper": Entrant({"solver": "switching", "variant": "paper"}),
+    **{name: Entrant({"solver": name}) for name in SOLVERS if name != "cvxpy"},
+    "highs-pdlp": Entrant(
+        {"solver": "cvxpy", "backend": "HIGHS", "options": {"highs_options": {"solver": "pdlp"}}},
+        "HiGHS's first-order method takes only linear programs.",
+    ),
 }
-_DEFAULT = ["cvxpy-clarabel", "cvxpy-ecos", "cvxpy-scs", "cvxpy-highs", *list(_OURS)[:3]]
+_DEFAULT = [
+    *("cvxpy-clarabel", "cvxpy-ecos", "cvxpy-scs", "cvxpy-highs"),
+    *("switching-paper", "switching", "cutting-plane"),
+]
+SOLVED = ("optimal", "proven_infeasible")
+_CPU = ["own_cpu_seconds", "judge_cpu_seconds"]
 _FIGURES = ["setup_seconds", "solve_seconds", "loss", "lower_bound", "gap", "violation"]
 _WORK = ["points", "iterations", "raw_loss"]
 _NEARLY = 1e6  # times the judge's tolerance, which makes it 1e-3 of the scores' width
@@ -53,7 +69,10 @@ class SolverComparison:
         """One row per solver: times, loss, lower bound, gap, violation, status and reason.
 
         Then the ``points`` that it was given, its ``iterations``, and for Algorithm 3.1 or a plain
-        function the ``raw_loss`` of its answer before that was restored.
+        function the ``raw_loss`` of its answer before that was restored. ``own_cpu_seconds`` is
+        the processor time of the entrant itself, and ``judge_cpu_seconds`` that of merging people,
+        restoring its scores and proving its bound. ``borrowed`` is True if another solver proved
+        that bound.
         """
         return self._table.copy()
 
@@ -82,7 +101,8 @@ def compare_solvers(
     ----------
     solvers : list of str, optional
         By default "cvxpy-clarabel", "cvxpy-ecos", "cvxpy-scs", "cvxpy-highs", "switching-paper",
-        "switching" and "cutting-plane". Also "auto", and "cvxpy-" with any installed backend.
+        "switching" and "cutting-plane". Also "auto", "primal-dual", "clarabel", "highs-pdlp", and
+        "cvxpy-" with any installed backend.
     custom : mapping of name to function, optional
         Solvers of your own. A generator function is run as by `solve`. A plain one gets the whole
         problem and returns scores, which are restored if they are within 1e-3 of the bounds' width
@@ -104,79 +124,107 @@ def compare_solvers(
     cutting-plane  0.080  0.00   optimal
     halves         0.125  0.36  feasible
     """
-    entrants, tol = entrants_of(solvers, custom), as_number(tol, "tol")
-    solutions: dict[str, Solution] = {}
-    rows: dict[str, Row] = {}
-    for name, chosen in entrants.items():
-        if solvers is None and name == "cvxpy-highs" and not is_kinked(problem.loss_function):
-            reason = (
-                "HiGHS is slow on all but linear programs, so it races on others only if named."
-            )
-            rows[name] = {"status": "refused", "reason": reason}
-            continue
-        guest = chosen.get("solver")
-        try:
-            with warnings.catch_warnings(action="ignore", category=NotOptimalWarning):
-                if callable(guest) and not inspect.isgeneratorfunction(guest):
-                    began, answer = perf_counter(), guest(problem)
-                    if not isinstance(answer, Iterator):
-                        rows[name] = {"solve_seconds": perf_counter() - began}
-                        rows[name] |= _restored(problem, getattr(answer, "scores", answer))
-                        continue
-                found = solve(problem, tol=tol, time_limit=time_limit, presolve=presolve, **chosen)
-        except UnsupportedProblem as refusal:
-            rows[name] = {"status": "refused", "reason": str(refusal)}
-        except Infeasible:
-            raise
-        except Exception as fault:  # one entrant's fault must not cost the others their rows
-            if not (callable(guest) or isinstance(fault, SolveError)):
-                raise
-            rows[name] = {"status": "error", "reason": f"{type(fault).__name__}: {fault}"}
-        else:
-            solutions[name], rows[name] = found, _row(found)
+    rules = Rules(as_number(tol, "tol"), time_limit, presolve, infeasible_raises=True)
+    return race(problem, entrants_of(solvers, custom), rules)
 
+
+@dataclass(frozen=True)
+class Rules:
+    tol: float
+    time_limit: float | None
+    presolve: bool
+    infeasible_raises: bool
+
+
+def race(problem: Problem, entrants: Mapping[str, Entrant], rules: Rules) -> SolverComparison:
+    outcomes = {name: _enter(problem, entrant, rules) for name, entrant in entrants.items()}
+    solutions = {name: own for name, own in outcomes.items() if isinstance(own, Solution)}
+    rows = {name: _row(own) if isinstance(own, Solution) else own for name, own in outcomes.items()}
     bound = max((found.lower_bound for found in solutions.values()), default=0.0)
     for row in rows.values():
         if "status" not in row:
-            row |= _against(bound, row["loss"], tol, problem)
-        seconds = row.get("setup_seconds", 0) + row.get("solve_seconds", 0)
-        if time_limit and seconds > time_limit and row["status"] in ("optimal", "feasible"):
-            row |= {"status": "time_limit", "reason": f"It took {seconds:.3g} s of {time_limit:g}."}
-    table = pd.DataFrame(list(rows.values()), list(rows), [*_FIGURES, "status", "reason", *_WORK])
-    kinds = dict.fromkeys(_FIGURES + _WORK, float) | {"reason": object}
-    return SolverComparison(
-        solutions, table.astype(kinds).fillna({"reason": ""}).rename_axis("solver")
-    )
+            row |= _against(bound, row["loss"], rules.tol, problem)
+        seconds, limit = row.get("setup_seconds", 0) + row.get("solve_seconds", 0), rules.time_limit
+        if limit and seconds > limit and row["status"] in (*SOLVED, "feasible"):
+            row |= {"status": "time_limit", "reason": f"It took {seconds:.3g} s of {limit:g}."}
+        row.setdefault("borrowed", False)
+    columns = [*_FIGURES, "status", "reason", *_WORK, *_CPU, "borrowed"]
+    kinds = dict.fromkeys(_FIGURES + _WORK + _CPU, float) | {"reason": object, "borrowed": bool}
+    table = pd.DataFrame(list(rows.values()), list(rows), columns).astype(kinds)
+    return SolverComparison(solutions, table.fillna({"reason": ""}).rename_axis("solver"))
+
+
+def _enter(problem: Problem, entrant: Entrant, rules: Rules) -> Solution | Row:
+    """One entrant's solution, or the row that says what it gave instead."""
+    if entrant.only_linear and not is_kinked(problem.loss_function):
+        return {"status": "refused", "reason": entrant.only_linear}
+    solver, began = entrant.arguments.get("solver"), perf_counter()
+    limits: Row = {"tol": rules.tol, "time_limit": rules.time_limit, "presolve": rules.presolve}
+    try:
+        with warnings.catch_warnings(action="ignore", category=NotOptimalWarning):
+            if callable(solver) and (row := _plain_function(problem, solver)):
+                return row
+            return solve(problem, **limits, **entrant.arguments)
+    except UnsupportedProblem as refusal:
+        return {"status": "refused", "reason": str(refusal)}
+    except Infeasible as proof:
+        if rules.infeasible_raises:
+            raise
+        ended = {"status": "proven_infeasible", "reason": proof.problem}
+        return ended | {"solve_seconds": perf_counter() - began, "borrowed": callable(solver)}
+    except Exception as fault:  # one entrant's fault must not cost the others their rows
+        if not (callable(solver) or isinstance(fault, SolveError)):
+            raise
+        return {"status": "error", "reason": f"{type(fault).__name__}: {fault}"}
+
+
+def _plain_function(problem: Problem, solver: UserSolver) -> Row | None:
+    """The row of a function that returns scores alone. Any other is for `solve` to run."""
+    if inspect.isgeneratorfunction(solver):
+        return None
+    began, cpu = perf_counter(), process_time()
+    answer = solver(problem)
+    if isinstance(answer, Iterator) or has_duals(answer):
+        return None
+    own, cpu = process_time() - cpu, process_time()
+    row: Row = {"solve_seconds": perf_counter() - began, "own_cpu_seconds": own}
+    row |= _restored(problem, getattr(answer, "scores", answer))
+    return row | {"judge_cpu_seconds": process_time() - cpu}
 
 
 def entrants_of(
     solvers: Iterable[str] | None, custom: Mapping[str, UserSolver] | None
-) -> dict[str, dict[str, Any]]:
-    """Each entrant's arguments for `solve`."""
+) -> dict[str, Entrant]:
     names = list(_DEFAULT if solvers is None else solvers)
     if unknown := [n for n in names if n not in _OURS and not str(n).startswith("cvxpy-")]:
+        known = listing(dict.fromkeys([*_DEFAULT, *_OURS]), 20)
         raise ValueError(
-            f"solvers names {listing(unknown)}. Choose from {listing([*_DEFAULT, 'auto'], 10)}, or "
-            'give "cvxpy-" and another backend.'
+            f'solvers names {listing(unknown)}. Choose from {known}, or give "cvxpy-" and another '
+            "backend."
         )
     if taken := [name for name in custom or {} if name in names]:
         raise ValueError(f"custom names {listing(taken)}, which is built in. Choose another name.")
     ours = {
-        n: _OURS.get(n, {"solver": "cvxpy", "backend": n.removeprefix("cvxpy-")}) for n in names
+        n: _OURS.get(n, Entrant({"solver": "cvxpy", "backend": n.removeprefix("cvxpy-")}))
+        for n in names
     }
-    return ours | {name: {"solver": guest} for name, guest in (custom or {}).items()}
+    if solvers is None:
+        slow = "HiGHS is slow on all but linear programs, so it races on others only if named."
+        ours["cvxpy-highs"] = ours["cvxpy-highs"]._replace(only_linear=slow)
+    return ours | {name: Entrant({"solver": own}) for name, own in (custom or {}).items()}
 
 
 def _row(found: Solution) -> Row:
+    as_they_are = [*_FIGURES[2:], "status", *_WORK[:2], *_CPU, "borrowed"]
     return {
         "setup_seconds": found.setup_seconds,
         "solve_seconds": found.seconds - found.setup_seconds,
         "raw_loss": found.as_printed and found.as_printed.loss,
-        **{column: getattr(found, column) for column in [*_FIGURES[2:], "status", *_WORK[:2]]},
+        **{column: getattr(found, column) for column in as_they_are},
     }
 
 
-def _restored(problem: Problem, scores: Vector) -> Row:
+def _restored(problem: Problem, scores: Any) -> Row:
     verdict, presolve = problem.evaluate(scores), Presolve(problem)
     row = {"loss": verdict.loss, "raw_loss": verdict.loss, "violation": verdict.violation}
     row["points"] = len(problem.targets)
@@ -196,4 +244,5 @@ def _against(bound: float, loss: float, tol: float, problem: Problem) -> Row:
     if loss < bound * (1 - tol) and problem.hypothesis is not None:
         return {"status": "infeasible", "reason": "The scores are outside the hypothesis."}
     gap = max(1 - bound / loss, 0) if loss > 0 else 0.0
-    return {"lower_bound": bound, "gap": gap, "status": "optimal" if gap <= tol else "feasible"}
+    status = "optimal" if gap <= tol else "feasible"
+    return {"lower_bound": bound, "gap": gap, "status": status, "borrowed": True}

@@ -1,4 +1,4 @@
-"""A seeded suite of simulated problems, for comparing solvers."""
+"""Seeded suites of simulated problems, for comparing solvers."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import pandas as pd
 from mmfair.comparisons import Counterparts, Subgroups
 from mmfair.core.checks import as_count, as_number, check_choice
 from mmfair.distances import Distances
+from mmfair.lab.hard_suite import hard_problems
 from mmfair.model import Multifair, Problem
 
 _RULES: dict[str, Subgroups | Counterparts] = {
@@ -20,13 +21,26 @@ _RULES: dict[str, Subgroups | Counterparts] = {
 }
 
 
+_SIZES, _TIGHTNESS, _LOSSES = (20, 100, 2_000), (0.2, 0.7), ("squared", "absolute", "hinge")
+
+
+class Suite(dict[str, Problem]):
+    """Problems by name, each with its own tolerance in ``tolerances``, which `benchmark` uses."""
+
+    def __init__(self, problems: Iterable[tuple[str, Problem, float]]) -> None:
+        listed = list(problems)
+        super().__init__({name: problem for name, problem, _ in listed})
+        self.tolerances = {name: tol for name, _, tol in listed}
+
+
 def instances(
-    sizes: Iterable[int] = (20, 100, 2_000),
+    sizes: Iterable[int] = _SIZES,
     seeds: int = 1,
     *,
-    tightness: Iterable[float] = (0.2, 0.7),
-    losses: Iterable[str] = ("squared", "absolute", "hinge"),
+    tightness: Iterable[float] = _TIGHTNESS,
+    losses: Iterable[str] = _LOSSES,
     kinds: Iterable[str] = tuple(_RULES),
+    suite: str = "standard",
 ) -> dict[str, Problem]:
     """Simulated problems by name: one for each size, kind of set, loss, tightness and seed.
 
@@ -44,12 +58,32 @@ def instances(
         of the smallest limit is its ``tau``.
     kinds : list of {"products", "matched", "counterparts"}
         All 21 pairs of groups; the same within four strata; or each group's counterparts.
+    suite : {"standard", "hard"}
+        The hard suite is a fixed list for each seed. It has rough scores, thousands of rows, side
+        constraints, `Linear`, `MetricFair` and infeasible problems. Its ``tolerances`` holds each
+        problem's ``tol``, from 1e-2 to 1e-8, which the name repeats.
 
     Examples
     --------
     >>> list(mf.datasets.instances([50], tightness=[0.5], losses=["squared"], kinds=["matched"]))
     ['n=50 matched squared tightness=0.5 seed=0']
     """
+    check_choice(suite, "suite", ("standard", "hard"))
+    if suite == "standard":
+        return _standard(sizes, seeds, tightness, losses, kinds)
+    grades = [tuple(grade) for grade in (sizes, tightness, losses, kinds)]
+    if grades != [_SIZES, _TIGHTNESS, _LOSSES, tuple(_RULES)]:
+        raise ValueError("sizes, tightness, losses and kinds are not for the hard suite.")
+    return Suite(case for seed in range(as_count(seeds, "seeds")) for case in hard_problems(seed))
+
+
+def _standard(
+    sizes: Iterable[int],
+    seeds: int,
+    tightness: Iterable[float],
+    losses: Iterable[str],
+    kinds: Iterable[str],
+) -> dict[str, Problem]:
     suite = {}
     grades = product(sizes, kinds, losses, tightness, range(as_count(seeds, "seeds")))
     for n, kind, loss, tight, seed in grades:

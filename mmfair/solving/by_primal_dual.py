@@ -15,7 +15,7 @@ from mmfair_solvers.primal_dual import Point, Saddle, primal_dual_steps
 from mmfair_solvers.tracker import Tracker, next_review
 
 _FIRST_REVIEW = 10  # steps
-_WIDEST_MARGIN = 0.1  # of each row's room
+_WIDEST_MARGIN = 0.1  # of each set's limit
 _MARGIN_COST = 0.2  # of the gap, so that lowering the limits is never what keeps it open
 
 
@@ -39,8 +39,8 @@ class Splitting:
         self.sets, lengths = M.fairness_rows[filled], np.diff(W.indptr)[filled]
         self.mean_weights = W.sum(axis=1)[filled] / lengths
         self.weights = W.data / np.repeat(self.mean_weights, lengths)
-        self.balls = Balls(lengths, self.weights, M.delta[W.indices], M.b[filled])
-        self.lower_limits(0.0)
+        radii = M.b[filled] / self.mean_weights
+        self.balls = Balls(lengths, self.weights, M.delta[W.indices], radii)
 
         K = sparse.vstack([M.D[W.indices], 2 * M.A], "csr")
         weights = np.r_[self.weights, linear_weights(M)]
@@ -48,11 +48,8 @@ class Splitting:
         self.saddle = Saddle(K, weights, self._prox_loss, self._prox_conjugate)
 
     def lower_limits(self, share: float) -> None:
-        """Aim for this share of each row's room inside its limit."""
-        M, margins = self.matrices, share * self.program.room
-        self.balls.radii = (self.program.limits - margins)[self.sets] / self.mean_weights
-        inside = margins[M.linear_rows]
-        self.interval = 2 * (M.lower + inside), 2 * (M.upper - inside)
+        """Aim this share inside the limit of each set."""
+        self.balls.radii = (1 - share) * self.program.limits[self.sets] / self.mean_weights
 
     def _prox_loss(self, v: Vector, steps: Vector) -> Vector:
         problem, (low, high) = self.program.problem, self.program.score_range
@@ -63,7 +60,8 @@ class Splitting:
         if len(t) == self.copies:
             return self.balls.prox(t, sigma)
         pairs = self.balls.prox(t[: self.copies], sigma)
-        return np.concatenate([pairs, beyond_interval(t[self.copies :], *self.interval, sigma)])
+        ends = 2 * self.matrices.lower, 2 * self.matrices.upper
+        return np.concatenate([pairs, beyond_interval(t[self.copies :], *ends, sigma)])
 
     def duals(self, z: Vector) -> Duals:
         """A pair's dual is the sum of its copies', and a price is the least that covers them."""
@@ -81,18 +79,19 @@ def primal_dual(program: FreeProgram, tracker: Tracker) -> Result:
     """Take primal-dual steps, and now and then judge the scores and the duals.
 
     The iterates reach the limits from outside. With fairness alone they are shrunk until fair.
-    With side constraints the limits are lowered a little, so that the iterates come to meet the
-    true ones. If none can, the duals grow into a proof of that.
+    With side constraints the sets' limits are lowered a little, so that the iterates come to meet
+    the true ones. If none can, the duals grow into a proof of that.
     """
     splitting, due = Splitting(program), _FIRST_REVIEW
     start = Point(program.scores(program.start), np.zeros(splitting.saddle.K.shape[0]))
+    limits = program.limits[splitting.sets]
     point, steps = start, primal_dual_steps(splitting.saddle, start)
     for k, point in zip(tracker.steps("Primal-dual"), steps, strict=False):
         if k >= due:
             due = next_review(k)
             prices = _review(splitting, tracker, point)
             if program.needs_interior:
-                splitting.lower_limits(_margin(tracker, prices))
+                splitting.lower_limits(_margin(tracker, prices[splitting.sets] @ limits))
     if not (tracker.proven or tracker.refutation):
         _review(splitting, tracker, point)
     return tracker.result()
@@ -109,8 +108,7 @@ def _review(splitting: Splitting, tracker: Tracker, point: Point) -> Vector:
     return duals.prices
 
 
-def _margin(tracker: Tracker, prices: Vector) -> float:
-    """The share of each row's room to give up. At these prices, it costs a part of the gap."""
+def _margin(tracker: Tracker, priced_limits: float) -> float:
+    """The share of each limit to give up. At the present prices, it costs a part of the gap."""
     affordable = _MARGIN_COST * tracker.gap * abs(tracker.lower_bound)
-    whole = float(prices @ tracker.program.room)
-    return min(affordable / whole, _WIDEST_MARGIN) if whole > 0 else 0.0
+    return min(affordable / priced_limits, _WIDEST_MARGIN) if priced_limits > 0 else 0.0

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from mmfair.model.curves import CurveBasis
-from mmfair.model.formulas import PAIRS_A_PERSON
 from mmfair.model.problem import Problem
 from mmfair.solving.by_clarabel import suits_clarabel
 from mmfair.solving.coefficient_program import CoefficientProgram
@@ -31,6 +30,7 @@ _AFFORDABLE = 30_000  # pairs in an explicit model that takes seconds, and not m
 _AFFORDABLE_WEIGHTS = 30 * _AFFORDABLE
 _CHEAP = 4_000  # pairs in one that takes a few rounds of cuts
 
+_SPARSE = 30  # pairs for each person. With more, few of them matter, and cuts find those
 _WEIGHTS_A_ROUND = 3_000  # the explicit model takes about a round of cuts for each so many
 _PRIMAL_DUAL_STALL = Stall(1_000)  # about the time of the explicit model, at any affordable size
 _MERGED_STALL = Stall(25, 0.9)  # so slow that finer points are the better hope
@@ -55,16 +55,16 @@ def first_choice(problem: Problem) -> Method:
 
 
 def first_order_choice(problem: Problem) -> Method:
-    """A dual for each pair where pairs are listed, and cuts where a sort stands in for them."""
-    pairs, _ = problem.listing_cost()
-    return PRIMAL_DUAL if problem.is_separable and problem.listed and pairs else CUTTING_PLANE
+    """A dual for each pair where pairs are listed and few, and otherwise cuts."""
+    sparse = 0 < problem.listing_cost()[0] <= _SPARSE * len(problem.targets)
+    return PRIMAL_DUAL if problem.is_separable and problem.listed and sparse else CUTTING_PLANE
 
 
 def _explicit(problem: Problem) -> Method:
     return CLARABEL if suits_clarabel(problem) else cvxpy_method()
 
 
-def automatic_plan(first: Method, program: ScoreProgram, tol: float, exact: bool) -> list[Attempt]:
+def automatic_plan(first: Method, program: ScoreProgram, exact: bool) -> list[Attempt]:
     """The explicit model finishes what a first-order method stalls on, and the other way round."""
     if first is CLARABEL:  # the cvxpy solver can also look for an anchor
         return [Attempt(first), *plan_for(cvxpy_method(), program, exact, always_finish=True)]
@@ -72,7 +72,7 @@ def automatic_plan(first: Method, program: ScoreProgram, tol: float, exact: bool
         return plan_for(first, program, exact, always_finish=True)
     if not _is_affordable(program):
         return plan_for(first, program, exact)
-    stall = _PRIMAL_DUAL_STALL if first is PRIMAL_DUAL else Stall(_patience(program, tol))
+    stall = _PRIMAL_DUAL_STALL if first is PRIMAL_DUAL else Stall(_patience(program))
     return [
         Attempt(first, stall),
         Attempt(_explicit(program.problem)),
@@ -99,16 +99,15 @@ def _is_affordable(program: ScoreProgram) -> bool:
     return bool(pairs <= _AFFORDABLE and weights <= _AFFORDABLE_WEIGHTS)
 
 
-def _patience(program: ScoreProgram, tol: float) -> int:
+def _patience(program: ScoreProgram) -> int:
     """Rounds to wait for the gap to halve, which are the fewer the cheaper the explicit model is.
 
-    At a kink cutting planes are slow to finish, so a small or sparse model is hardly waited for.
+    At a kink ADMM is slow to finish, so a small model is hardly waited for.
     """
     if isinstance(program, CurveProgram):  # a round is cheap, and each coordinate may need a cut
         return 40 + 2 * len(program.box)
     pairs, weights = program.problem.listing_cost()
-    sparse = weights <= PAIRS_A_PERSON * len(program.problem.targets) and tol < 5e-3
-    if is_kinked(program.loss) and (pairs <= _CHEAP or sparse):
+    if is_kinked(program.loss) and pairs <= _CHEAP:
         return 1
     return int((10 if is_kinked(program.loss) else 40) + weights / _WEIGHTS_A_ROUND)
 

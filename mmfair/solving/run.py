@@ -214,7 +214,7 @@ def _run(job: Job, program: ScoreProgram, points: Points, earlier: list[Stage]) 
     if isinstance(choice.method, UserMethod):
         plan = [Attempt(choice.method.on(job.problem, points))]
     elif choice.automatic:
-        plan = automatic_plan(choice.method, program, tol, points.exact)
+        plan = automatic_plan(choice.method, program, points.exact)
     else:
         plan = plan_for(choice.method, program, points.exact)
     stages = run_plan(

@@ -49,6 +49,10 @@ class UserMethod:
         return Method(self.name, run, sys.maxsize if self.timed else _YIELDS)
 
 
+def has_duals(offer: Any) -> bool:
+    return isinstance(offer, tuple) and len(offer) in (2, 3) and np.ndim(offer[0]) == 1
+
+
 class _Offer(NamedTuple):
     scores: Vector
     prices: Vector | None = None
@@ -73,8 +77,7 @@ class _View:
         return self._merged.problem if self._merged else self.whole
 
     def read(self, offer: Any, step: int) -> _Offer:
-        with_duals = isinstance(offer, tuple) and len(offer) in (2, 3) and np.ndim(offer[0]) == 1
-        given = _Offer(*offer) if with_duals else _Offer(getattr(offer, "scores", offer))
+        given = _Offer(*offer) if has_duals(offer) else _Offer(getattr(offer, "scores", offer))
         points, merged, of = self.points, self._merged, f"from step {step:,}"
         scores = points.to.scaled(
             as_vector(given.scores, f"The scores {of}", len(self.problem.targets))

@@ -54,12 +54,17 @@ class Anchors:
         return candidates[best]
 
     def _onto_linear(self, x: Vector) -> Vector:
-        nearest = x
-        for _ in range(_MOST_PROJECTIONS if self.linear else 0):
+        """Project onto the linear rows that were needed before, adding any that are still over."""
+        program, nearest = self.program, x
+        for k in range(_MOST_PROJECTIONS if self.linear else 0):
             here = self.linear(nearest)  # type: ignore[misc]
-            if (here.excess <= self.program.allowance / 10).all():
+            if (here.excess <= program.allowance / 10).all():
                 break
-            self._pool = self._pool or pool_for(here, self.program.domain)
-            self._pool.cut_off(here, nearest, np.ones(len(here.excess)))
-            nearest = self.program.project(self._pool.project(x))
+            if self._pool is None or k > 0:
+                self._pool = self._pool or pool_for(here, program.domain)
+                self._pool.cut_off(here, nearest, np.ones(len(here.excess)))
+            nearest = program.project(self._pool.project(x))
+            cut = self._pool.combined()
+            if program.least(cut.slope) - cut.offset > program.allowance * cut.prices.sum():
+                break  # the rows conflict
         return nearest

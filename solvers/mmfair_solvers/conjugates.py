@@ -33,6 +33,9 @@ class Balls:
     def prox(self, t: Vector, sigma: float) -> Vector:
         if self.free is not None:
             t = beyond_interval(t, -self.free, self.free, sigma)
+        if len(t) == len(self.radii):  # a ball in one dimension is an interval
+            reach = self.radii / self.weights
+            return beyond_interval(t, -reach, reach, sigma)
         sizes = np.abs(t)
         self.thresholds = self._thresholds(sizes, sigma * self.radii)
         np.minimum(sizes, np.repeat(self.thresholds, self.lengths), out=sizes)

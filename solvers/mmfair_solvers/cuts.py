@@ -13,8 +13,7 @@ from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 from scipy.optimize import brentq, nnls
 
-from mmfair_solvers import cp
-from mmfair_solvers.conic import solve_conic
+from mmfair_solvers.conic import solve_quadratic
 from mmfair_solvers.oracles import Cut, Domain, Indices, Linearization, Matrix, Slopes, Vector
 
 _RIDGE = 1e-11  # cuts can be linearly dependent
@@ -23,6 +22,10 @@ _NEWTON_STEPS = 30
 _NEW_CUTS = 40  # dense ones, in a round
 _NEW_ENTRIES = 10_000_000  # in those cuts
 _RECENT = 80  # cuts
+_FAR = 1e3  # a box beyond this would only upset an interior-point method's scaling
+_GIVING = 1e6  # the price at which a cut gives way, which only a conflict reaches
+_CONIC_ACCURACY = 1e-12
+_NO_WEIGHT = 1e-13  # such a method leaves every weight a little above 0
 _FACE = -1  # the row of a cut that is a face of the domain
 
 
@@ -124,13 +127,15 @@ class ConicCutPool(CutPool):
         """By an interior-point method. Cuts that conflict give way, at a price."""
         assert self.domain.box is not None
         size = len(x) ** 0.5  # so that the coordinates are of order 1
-        z, give = cp.Variable(len(x)), cp.Variable(nonneg=True)
-        low, high = (size * np.clip(end, x - 1e3, x + 1e3) for end in self.domain.box)
-        cuts = self.A @ z <= size * b + give
-        objective = cp.Minimize(cp.sum_squares(z - size * x) / 2 + 1e4 * len(x) * give)
-        solve_conic(cp.Problem(objective, [cuts, low <= z, z <= high]), "CLARABEL", accuracy=1e-12)
-        weights = np.zeros(len(b)) if cuts.dual_value is None else cuts.dual_value / size
-        return np.where(weights > 1e-13, weights, 0)
+        low, high = (size * np.clip(end - x, -_FAR, _FAR) for end in self.domain.box)
+        # The unknowns are the move from x, and then how far each cut gives way.
+        move, give = sparse.eye_array(len(x)), sparse.eye_array(len(b))
+        G = sparse.block_array([[self.A, -give], [move, None], [-move, None], [None, -give]])
+        h = np.r_[size * (b - self.A @ x), high, -low, np.zeros(len(b))]
+        gives = np.r_[np.zeros(len(x)), np.ones(len(b))]
+        duals = solve_quadratic(1 - gives, _GIVING * gives, G.tocsc(), h, _CONIC_ACCURACY)[2]
+        weights = duals[: len(b)] / size
+        return np.where(weights > _NO_WEIGHT, weights, 0)
 
 
 class DenseCutPool(CutPool):

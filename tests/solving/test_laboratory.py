@@ -147,7 +147,8 @@ def test_algorithm_3_1s_own_figures_by_hand():
 def test_the_summary_and_profile_by_hand():
     def race(*runs):
         table = pd.DataFrame(runs, pd.Index(["a", "b"], name="solver"), ["solve_seconds", "status"])
-        return SolverComparison({}, table.assign(setup_seconds=0.0, iterations=1))
+        rest = {"own_cpu_seconds": 3.0, "judge_cpu_seconds": 1.0, "borrowed": [True, False]}
+        return SolverComparison({}, table.assign(setup_seconds=0.0, iterations=1, **rest))
 
     races = {
         "p": [race((1, "optimal"), (4, "optimal"))],
@@ -157,6 +158,7 @@ def test_the_summary_and_profile_by_hand():
     summary = runs.summary(shift=0)
     assert summary["shifted_geometric_mean"].to_dict() == pytest.approx({"b": 2, "a": 3})
     assert summary["success_rate"].to_dict() == {"b": 1, "a": 0.5}
+    assert summary[["judge_share", "borrowed"]].to_numpy().tolist() == [[0.25, 0], [0.25, 1]]
     b, a = mf.report.plot_profile(runs).lines
     assert (b.get_xydata()[1:3].tolist(), a.get_ydata()[-1]) == ([[1, 0.5], [4, 1]], 0.5)
 
