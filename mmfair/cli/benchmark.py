@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import mmfair as mf
 from mmfair.cli.printing import explain, legend, show
@@ -16,9 +17,20 @@ from mmfair.core.errors import InputError
 from mmfair.core.wording import counted
 from mmfair.tables.writing import write_sheet
 
+_FOR_THE_HARD_SUITE = ["auto", "primal-dual", "cutting-plane", "cvxpy-clarabel", "highs-pdlp"]
+_FORMATS = {
+    "solved": ".0%",
+    "refused": ".0%",
+    "seconds": ".3f",
+    "relative": ".1f",
+    "iterations": ",.0f",
+    "judge": ".0%",
+}
+
 
 def benchmark(
     problems: tuple[Path, ...],
+    suite: str,
     sizes: list[str],
     losses: list[str],
     seeds: int,
@@ -30,38 +42,46 @@ def benchmark(
     out: Path | None,
     plot: Path | None,
 ) -> None:
-    if problems and (sizes or losses or seeds > 1):
+    if problems and (sizes or losses or seeds > 1 or suite == "hard"):
         raise click.UsageError(
-            "--sizes, --losses and --seeds are for the suite, not saved problems."
+            "--suite, --sizes, --losses and --seeds are for the suite, not saved problems."
         )
     if not all(size.isdecimal() for size in sizes):
         raise click.UsageError("--sizes takes whole numbers, such as 50,200.")
-    suite = {str(path): mf.load(path) for path in problems}
-    for name in (name for name, loaded in suite.items() if not isinstance(loaded, mf.Problem)):
-        raise InputError(f"{name} is not a saved problem. Make one with compare --save-problem.")
-    grades: dict[str, Any] = {"sizes": list(map(int, sizes)), "losses": losses}
-    suite = suite or mf.datasets.instances(seeds=seeds, **{k: v for k, v in grades.items() if v})
+    if suite == "hard" and (sizes or losses):
+        raise click.UsageError("--sizes and --losses are not for the hard suite.")
+    named = {str(path): mf.load(path) for path in problems}
+    for name, loaded in named.items():
+        if not isinstance(loaded, mf.Problem):
+            raise InputError(
+                f"{name} is not a saved problem. Make one with compare --save-problem."
+            )
+    grades: dict[str, Any] = {"sizes": list(map(int, sizes)), "losses": losses, "suite": suite}
+    named = named or mf.datasets.instances(seeds=seeds, **{k: v for k, v in grades.items() if v})
+    source = click.get_current_context().get_parameter_source("tol")
+    own_tolerances = suite == "hard" and source is ParameterSource.DEFAULT
     say(
-        f"Racing on {counted(len(suite), 'problem')}, for up to {time_limit:g} s a solve...",
+        f"Racing on {counted(len(named), 'problem')}, for up to {time_limit:g} s a solve...",
         err=True,
     )
     runs = mf.benchmark(
-        suite,
-        solvers=solvers or None,
-        tol=tol,
+        named,
+        solvers=solvers or (_FOR_THE_HARD_SUITE if suite == "hard" else None),
+        tol=None if own_tolerances else tol,
         time_limit=time_limit,
         repeats=repeats,
         presolve=not no_presolve,
         progress=sys.stderr.isatty(),
     )
-    titles = ["solved", "refused", "seconds", "relative", "iterations"]
-    formats = dict(zip(titles, [".0%", ".0%", ".3f", ".1f", ",.0f"], strict=True))
-    show(runs.summary().set_axis(titles, axis=1), formats)
+    table = runs.summary().drop(columns="borrowed").set_axis(list(_FORMATS), axis=1)
+    show(table, _FORMATS)
+    within = "each problem's tolerance" if own_tolerances else f"{100 * tol:g}%"
     legend(
         {
-            "solved": f"proven within {100 * tol:g}% and in time, in every repeat",
+            "solved": f"proven within {within} and in time, in every repeat",
             "seconds": "the geometric mean, shifted by 0.01, with the limit for any not solved",
             "iterations": "the median",
+            "judge": "the share of processor time spent in restoring scores and proving bounds",
         }
     )
     explain("Versions: " + ", ".join(f"{name} {own}" for name, own in runs.versions.items()) + ".")

@@ -54,6 +54,11 @@ def audit(**flags: Any) -> None:
 @click.option("--out", type=OUTPUT, required=True, help="PEOPLE with a new column, fair_score.")
 @options.report
 @click.option("--save", type=OUTPUT, help="Save a rule that apply uses on new people.")
+@click.option(
+    "--certificate",
+    type=OUTPUT,
+    help="Write a proof that the change is the least, or that no scores meet the limits.",
+)
 @options.outcomes
 @options.how
 def repair(**flags: Any) -> None:
@@ -208,6 +213,12 @@ def compare(**flags: Any) -> None:
 
 @click.command(cls=Command)
 @click.argument("problems", type=INPUT, nargs=-1)
+@click.option(
+    "--suite",
+    type=click.Choice(["standard", "hard"]),
+    default="standard",
+    help="The hard suite has a tolerance for each problem, unless you give --tol.",
+)
 @options.names("--sizes", "The suite's numbers of people.  [default: 20,100,2000]")
 @options.names("--losses", "The suite's losses.  [default: squared,absolute,hinge]")
 @click.option("--seeds", type=click.IntRange(1), metavar="N", default=1, help="Of each problem.")

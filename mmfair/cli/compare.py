@@ -75,13 +75,14 @@ def _show_curve(curve: pd.DataFrame, loss: str) -> None:
 
 def _show_race(race: pd.DataFrame, loss: str, tol: float) -> None:
     titles = {"setup_seconds": "set-up (s)", "solve_seconds": "solve (s)", "gap": "proven gap"}
+    titles["own_cpu_seconds"] = "own (s)"
     race = race.sort_values("gap", kind="stable", key=lambda gap: gap.clip(lower=tol))
-    table = race[
-        ["status", "points", "iterations", "setup_seconds", "solve_seconds", "loss", "gap"]
-    ]
+    times = ["setup_seconds", "solve_seconds", "own_cpu_seconds"]
+    table = race[["status", "points", "iterations", *times, "loss", "gap"]]
     formats = {
         "set-up (s)": ".3f",
         "solve (s)": ".3f",
+        "own (s)": ".3f",
         "loss": ".4e",
         "points": ",.0f",
         "iterations": ",.0f",
@@ -90,6 +91,7 @@ def _show_race(race: pd.DataFrame, loss: str, tol: float) -> None:
     legend(
         {
             "status": f"optimal if the proven gap is within {100 * tol:g}%, or else why it stopped",
+            "own (s)": "its own processor time, without the judge's",
             "loss": f"the total change in the scores, as mean {loss} loss",
             "proven gap": "at most this share of the loss could be avoided",
             "points": "the size of the problem that it solved, once alike people were merged",

@@ -269,9 +269,7 @@ outcomes = together(
     click.option("--json", "json_", type=OUTPUT, metavar="FILE", help="Write the results as JSON."),
 )
 race = together(
-    names(
-        "--solvers", "Such as switching, cutting-plane or cvxpy-osqp.  [default: the usual seven]"
-    ),
+    names("--solvers", "Such as auto, primal-dual or cvxpy-osqp.  [default: the usual seven]"),
     click.option(
         "--tol", type=FRACTION, metavar="F", default=1e-3, help="The proven gap to aim for."
     ),
@@ -311,7 +309,10 @@ how = together(
     click.option("--weight", metavar="COLUMN", help="How much each person's change counts."),
     loss,
     click.option(
-        "--solver", type=click.Choice(SOLVERS), default="auto", help="cvxpy is for small problems."
+        "--solver",
+        type=click.Choice(SOLVERS),
+        default="auto",
+        help="auto suits nearly all problems.",
     ),
     click.option(
         "--backend",

@@ -15,10 +15,11 @@ from mmfair.cli.printing import explain, show
 from mmfair.cli.repairs import show_repair
 from mmfair.cli.terminal import say
 from mmfair.cli.writing import write_json, write_page
-from mmfair.core.errors import InputError
+from mmfair.core.errors import Infeasible, InputError, UnsupportedProblem
 from mmfair.core.wording import figure
 from mmfair.rules.curves import CurveRule
 from mmfair.rules.prices import PriceRule
+from mmfair.solving import Solution
 from mmfair.study.reviews import RepairReview
 from mmfair.tables.writing import write_scores
 
@@ -40,12 +41,22 @@ def _read(flags: dict[str, Any]) -> tuple[Case, dict[str, Any]]:
 
 
 def repair(
-    out: Path, report: Path | None, save: Path | None, json_: Path | None, **flags: Any
+    out: Path,
+    report: Path | None,
+    save: Path | None,
+    certificate: Path | None,
+    json_: Path | None,
+    **flags: Any,
 ) -> None:
     case, how = _read(flags | {"scores_to": out})
     say("Looking for the least change that is fair...", err=True)
     unhurried = save and how["solver"] == "auto" and not (how["tol"] or how["backend"])
-    review = case.study.repair(**how, price_tol=_PRICE_TOL if unhurried else None)
+    try:
+        review = case.study.repair(**how, price_tol=_PRICE_TOL if unhurried else None)
+    except Infeasible as conflict:
+        if certificate:
+            _write_certificate(certificate, conflict)
+        raise
     write_scores(out, case.table, review.scores, case.id_)
     show_repair(review)
     say("", f'Wrote {out}, with the new scores in the column "fair_score".')
@@ -56,6 +67,26 @@ def repair(
     if save:
         mf.save(review.rule, save)
         explain(f'Wrote {save}, a rule for "mmfair apply". {_about_rule(review)}')
+    if certificate:
+        assert review.solution is not None
+        _write_certificate(certificate, review.solution)
+
+
+def _write_certificate(path: Path, proven: Solution | Infeasible) -> None:
+    """Too many pairs is an error after a repair. After a conflict, that is the error to show."""
+    try:
+        proof = proven.certificate()
+    except UnsupportedProblem as refusal:
+        if not isinstance(proven, Infeasible):
+            raise InputError(f"{path} was not written. {refusal}") from None
+        explain(f"{path} was not written. {refusal}")
+        return
+    proof.save(path)
+    how = f'Anyone can check it with "python -m mmfair.verify {path}".'
+    if proof.unchecked:
+        instead = "Give --no-curves" if proof.unchecked == "curves" else "Give another --loss"
+        how = f"mmfair.verify cannot check {proof.unchecked}. {instead} for a proof that it can."
+    explain(f"Wrote {path}, a certificate that holds everyone's score. {how}")
 
 
 def _about_rule(review: RepairReview) -> str:

@@ -10,6 +10,8 @@ from scipy.sparse.csgraph import connected_components
 
 from mmfair.core.checks import Indices
 
+_FEW_NODES = 24  # with so few, SciPy takes longer to check a graph than NumPy takes to search it
+
 
 def refine(first: np.ndarray, *others: np.ndarray) -> Indices:
     """Labels 0, 1, … on which two people agree when they agree on every argument.
@@ -34,11 +36,23 @@ def representatives(labels: Indices) -> Indices:
 
 def connect(left: Indices, right: Indices, nodes: int) -> Indices:
     """Label the connected components of a graph. Nodes without an edge get -1."""
-    graph = sparse.coo_array((np.ones(len(left), dtype=bool), (left, right)), shape=(nodes, nodes))
-    labels = connected_components(graph, directed=False)[1].astype(np.intp)
+    if nodes <= _FEW_NODES:
+        labels = _lowest_reachable(left, right, nodes)
+    else:
+        graph = sparse.coo_array((np.ones(len(left), dtype=bool), (left, right)), (nodes, nodes))
+        labels = connected_components(graph, directed=False)[1].astype(np.intp)
     linked = np.zeros(nodes, dtype=bool)
     linked[left] = linked[right] = True
     return np.where(linked, labels, -1)
+
+
+def _lowest_reachable(left: Indices, right: Indices, nodes: int) -> Indices:
+    """Each squaring of the adjacency matrix doubles the length of the paths that it holds."""
+    reach = np.eye(nodes, dtype=bool)
+    reach[left, right] = reach[right, left] = True
+    for _ in range(int(nodes).bit_length()):
+        reach = reach @ reach
+    return reach.argmax(axis=1)
 
 
 def join(*partitions: Indices) -> Indices:

@@ -20,7 +20,8 @@ def difference_matrix(left: Indices, right: Indices, n: int) -> sparse.csr_array
     """``D``, with ``D @ f == f[left] - f[right]``."""
     people, signs = np.column_stack([left, right]).ravel(), np.tile([1.0, -1.0], len(left))
     D = sparse.csr_array((signs, people, 2 * np.arange(len(left) + 1)), shape=(len(left), n))
-    D.sum_duplicates()  # a pair of merged people may be one point twice
+    if (left >= right).any():  # a pair of merged people may even be one point twice
+        D.sum_duplicates()
     return D
 
 
@@ -85,11 +86,13 @@ class ListedPairs:
         cls, n: int, left: Indices, right: Indices, weights: sparse.csr_array, sizes: Vector
     ) -> ListedPairs:
         """Add up the weights of repeated pairs, and drop pairs of one point or of no weight."""
-        kept = np.flatnonzero((left != right) & (weights.sum(axis=0) > 0))
-        keys, pair = np.unique(_key(left[kept], right[kept], n), return_inverse=True)
-        gather = sparse.csr_array((np.ones(len(kept)), (kept, pair)), shape=(len(left), len(keys)))
-        weights = sparse.csr_array(weights @ gather)
-        weights.eliminate_zeros()
+        i, j = left[weights.indices], right[weights.indices]
+        kept = (i != j) & (weights.data > 0)
+        keys, pair = np.unique(_key(i[kept], j[kept], n), return_inverse=True)
+        ends = np.concatenate([[0], np.cumsum(kept)])[weights.indptr]
+        shape = weights.shape[0], len(keys)
+        weights = sparse.csr_array((weights.data[kept].astype(float), pair, ends), shape)
+        weights.sum_duplicates()
         return cls(n, keys // n, keys % n, weights, sizes)
 
     @property
@@ -103,9 +106,9 @@ class ListedPairs:
     @cached_property
     def W(self) -> sparse.csr_array:
         """The averaging matrix: ``W @ abs(D @ f)`` is each set's mean gap."""
-        W = self.weights.astype(float)
-        W.data /= np.repeat(self.sizes, np.diff(W.indptr))
-        return W
+        own = self.weights
+        shares = own.data / np.repeat(self.sizes, np.diff(own.indptr))
+        return sparse.csr_array((shares, own.indices, own.indptr), own.shape)
 
     def at(self, scores: Vector) -> PairTangent:
         differences = self.D @ scores

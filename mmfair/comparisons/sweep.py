@@ -17,7 +17,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from mmfair.core.checks import Indices, Mask, Matrix, Vector
 
@@ -50,9 +49,7 @@ class Layout:
     @cached_property
     def totals(self) -> Matrix:
         """Groups by strata."""
-        cells = np.arange(len(self.stratum))
-        by_stratum = sparse.csr_array((self.cell_counts, (self.stratum, cells)))
-        return np.array([by_stratum @ group for group in self.members])
+        return np.array([np.bincount(self.stratum, self.cell_counts * g) for g in self.members])
 
     @cached_property
     def whole_totals(self) -> Whole:

@@ -63,8 +63,9 @@ def check_order(**data: Any) -> None:
     They are not aligned: after ``reset_index`` the positions are right and the labels are wrong,
     and nothing tells the two cases apart.
     """
-    (first, ours), *others = list(_labelled(data.items())) or [("", pd.Index([]))]
-    for name, theirs in others:
+    labelled = list(_labelled(data.items()))
+    for name, theirs in labelled[1:]:
+        first, ours = labelled[0]
         shuffled = len(ours) == len(theirs) and not ours.equals(theirs)
         if shuffled and theirs.isin(ours).all():
             warnings.warn(

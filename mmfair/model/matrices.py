@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -71,9 +72,13 @@ class Matrices:
             linear_rows=rows_of(LinearConstraint),
         )
 
+    @cached_property
+    def _transposes(self) -> tuple[sparse.csc_array, sparse.csc_array]:
+        return self.D.T, self.W.T
+
     def largest_pair_duals(self, prices: Vector) -> Vector:
         """``Wᵀλ``."""
-        return prices[self.fairness_rows] @ self.W
+        return self._transposes[1] @ prices[self.fairness_rows]
 
     def multiplier_range(self, prices: Vector) -> tuple[Vector, Vector]:
         """``-λ <= μ <= λ``, except that an end at infinity allows no push."""
@@ -101,7 +106,8 @@ class Matrices:
         As ``|z| <= Wᵀλ``, ``z·Df <= λ·W max(|Df| - δ, 0) + |z|·δ <= λ·b + |z|·δ``.
         """
         prices, z, mu = duals
-        slope, offset = z @ self.D, prices[self.fairness_rows] @ self.b + np.abs(z) @ self.delta
+        slope = self._transposes[0] @ z
+        offset = prices[self.fairness_rows] @ self.b + np.abs(z) @ self.delta
         if mu.any():
             ends = np.select([mu > 0, mu < 0], [self.upper, self.lower])
             slope, offset = slope + mu @ self.A, offset + mu @ ends
@@ -125,7 +131,12 @@ def _joined(parts: list[np.ndarray], dtype: type = float) -> np.ndarray:
 def _stacked(blocks: list[sparse.csr_array], n: int) -> sparse.csr_array:
     if len(blocks) > 1:
         return sparse.vstack(blocks, "csr")
-    return blocks[0] if blocks else sparse.csr_array((0, n))
+    return blocks[0] if blocks else _no_rows(n)
+
+
+@lru_cache(maxsize=8)
+def _no_rows(n: int) -> sparse.csr_array:
+    return sparse.csr_array((0, n))
 
 
 def _diagonal(blocks: list[sparse.csr_array]) -> sparse.csr_array:

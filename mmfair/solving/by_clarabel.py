@@ -5,7 +5,7 @@ solve it. This is the same model, for free scores and built-in terms other than 
 
     minimise ½ xᵀP x + qᵀx    subject to    G x <= h,
 
-where ``x`` holds the scores ``f``, a cover ``u`` of each pair's gap, and for a loss that is not
+where ``x`` holds the moves ``f - y``, a cover ``u`` of each pair's gap, and for a loss that is not
 quadratic a number ``t`` for each person.
 """
 
@@ -76,7 +76,7 @@ def _objective(program: FreeProgram) -> tuple[Vector, Vector, Rows]:
     m, n = program.problem.matrices.D.shape
     none = np.zeros(n + m)
     if isinstance(loss, Squared):
-        return np.r_[shares, none[n:]], none, {}
+        return np.append(shares, none[n:]), none, {}
     below, above = loss.subgradient(y - FAR, y), loss.subgradient(y + FAR, y)
     cover = _Block.diagonal(n, n + m, -1.0)
     rows = {
@@ -84,7 +84,7 @@ def _objective(program: FreeProgram) -> tuple[Vector, Vector, Rows]:
         for side, slope in (("below", below), ("above", above))
     }
     if is_kinked(loss):  # t covers both lines
-        return np.zeros(2 * n + m), np.r_[none, shares], rows
+        return np.zeros(2 * n + m), np.append(none, shares), rows
     # Huber's loss is the least, over a part r of the move, of c r² / 2 and both lines at the rest.
     assert isinstance(loss, Rescaled)
     for (blocks, _), slope in zip(rows.values(), (below, above), strict=True):
@@ -119,11 +119,10 @@ def by_clarabel(program: FreeProgram, tracker: Tracker) -> Result:
     if tracker.proven:
         return tracker.result()
     P, q, of_loss = _objective(program)
-    G, h, spans = _stacked(_constraint_rows(program), len(q))
-    h = h - G @ np.r_[y, np.zeros(len(q) - len(y))]  # for the moves, which are what the loss sees
-    if of_loss:
-        loss_rows, zeros, _ = _stacked(of_loss, len(q))
-        G, h = sparse.vstack([G, loss_rows], "csc"), np.r_[h, zeros]
+    G, h, spans = _stacked(_constraint_rows(program) | of_loss, len(q))
+    # The unknowns are moves, which is what the loss's rows take, and the other rows take scores.
+    held = slice(spans["low"].stop)
+    h[held] -= (G @ np.append(y, np.zeros(len(q) - len(y))))[held]
 
     factor = objective_factor(tracker, len(y))
     for accuracy in accuracies("CLARABEL", stop.tol):

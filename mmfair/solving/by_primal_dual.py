@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import sparse
 
 from mmfair.core.checks import Vector
 from mmfair.model.matrices import Duals, Matrices
@@ -11,7 +10,7 @@ from mmfair.model.minimisers import prox
 from mmfair.solving.free_program import FreeProgram
 from mmfair_solvers.conjugates import Balls, beyond_interval
 from mmfair_solvers.oracles import Result
-from mmfair_solvers.primal_dual import Point, Saddle, primal_dual_steps
+from mmfair_solvers.primal_dual import Point, Saddle, operator, primal_dual_steps
 from mmfair_solvers.tracker import Tracker, next_review
 
 _FIRST_REVIEW = 10  # steps
@@ -42,7 +41,7 @@ class Splitting:
         radii = M.b[filled] / self.mean_weights
         self.balls = Balls(lengths, self.weights, M.delta[W.indices], radii)
 
-        K = sparse.vstack([M.D[W.indices], 2 * M.A], "csr")
+        K = operator(M.D[W.indices], 2 * M.A)
         weights = np.r_[self.weights, linear_weights(M)]
         self.shares = self.size * program.problem.shares
         self.saddle = Saddle(K, weights, self._prox_loss, self._prox_conjugate)
@@ -91,7 +90,7 @@ def primal_dual(program: FreeProgram, tracker: Tracker) -> Result:
             due = next_review(k)
             prices = _review(splitting, tracker, point)
             if program.needs_interior:
-                splitting.lower_limits(_margin(tracker, prices[splitting.sets] @ limits))
+                splitting.lower_limits(_margin(tracker, float(prices[splitting.sets] @ limits)))
     if not (tracker.proven or tracker.refutation):
         _review(splitting, tracker, point)
     return tracker.result()

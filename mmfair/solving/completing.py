@@ -11,7 +11,6 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from mmfair.core.checks import Vector
 from mmfair.model.matrices import Duals, Matrices
@@ -19,7 +18,7 @@ from mmfair.model.minimisers import prox, weighted_response
 from mmfair.model.problem import Problem
 from mmfair.solving.by_primal_dual import linear_weights
 from mmfair_solvers.conjugates import beyond_interval
-from mmfair_solvers.primal_dual import Point, Saddle, primal_dual_steps
+from mmfair_solvers.primal_dual import Point, Saddle, operator, primal_dual_steps
 from mmfair_solvers.tracker import next_review
 
 _MOST_STEPS = 20_000
@@ -47,13 +46,15 @@ def dual_bound(problem: Problem, slope: Vector, offset: float, *, with_loss: boo
     return float(least.sum() - offset)
 
 
-def _lagrangian(problem: Problem, prices: Vector, f: Vector, with_loss: bool) -> float:
-    """A linear row with slack counts as 0, since its multiplier may be less than its price."""
-    M = problem.matrices
-    gaps = M.W @ np.maximum(np.abs(M.D @ f) - M.delta, 0) - M.b
+def _priced_excess(M: Matrices, duals: Duals, f: Vector, keep_pairs: bool) -> float:
+    """The most that any duals at these prices add to the loss at ``f``."""
+    prices, z, differences = duals.prices, duals.pairs, M.D @ f
+    if keep_pairs:
+        of_pairs = z @ differences - np.abs(z) @ M.delta
+    else:
+        of_pairs = M.largest_pair_duals(prices) @ np.maximum(np.abs(differences) - M.delta, 0)
     outside = np.abs(beyond_interval(M.A @ f, M.lower, M.upper, 1))
-    value = prices[M.fairness_rows] @ gaps + prices[M.linear_rows] @ outside
-    return float(value + problem.mean_loss(f) if with_loss else value)
+    return float(of_pairs - prices[M.fairness_rows] @ M.b + prices[M.linear_rows] @ outside)
 
 
 def completions(
@@ -62,6 +63,7 @@ def completions(
     """``start``, and then ever better duals at its prices, by the primal-dual method.
 
     The problem is in the solvers' units. Without its loss, a bound above 0 proves it infeasible.
+    With ``keep_pairs``, only the linear rows' multipliers change.
     """
     M, (low, high), prices, n = problem.matrices, problem.box, start.prices, len(f)
     shares = n * problem.shares if with_loss else np.zeros(n)
@@ -85,7 +87,7 @@ def completions(
         return np.minimum(np.maximum(beyond_interval(t, lower, upper, sigma), least), most)
 
     def steps(first: Point) -> Iterator[Point]:
-        K = sparse.vstack([M.D[priced], 2 * M.A], "csr")
+        K = operator(M.D[priced], 2 * M.A)
         yield from primal_dual_steps(Saddle(K, weights, prox_loss, prox_conjugate), first)
 
     first, due = Point(f.clip(low, high), np.r_[start.pairs[priced], start.linear] / unit), 0
@@ -95,4 +97,5 @@ def completions(
             pairs[priced] = z[: len(priced)]
             duals = Duals(prices, pairs, z[len(priced) :])
             bound = dual_bound(problem, *M.inequality(duals), with_loss=with_loss)
-            yield Completion(duals, bound, _lagrangian(problem, prices, point.f, with_loss))
+            loss = problem.mean_loss(point.f) if with_loss else 0.0
+            yield Completion(duals, bound, loss + _priced_excess(M, duals, point.f, keep_pairs))

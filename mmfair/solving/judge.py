@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from time import process_time
+from time import perf_counter, process_time
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,10 @@ from mmfair.model.curves import CurveBasis
 from mmfair.model.problem import Evaluation
 from mmfair.solving.certifying import Claim, certify
 from mmfair.solving.methods import Method
-from mmfair.solving.presolve import Points, Presolve
+from mmfair.solving.presolve import Presolve
+from mmfair.solving.program import ScoreProgram
 from mmfair.solving.solution import Solution
-from mmfair.solving.stages import Job, Stage, history_of
+from mmfair.solving.stages import Job, Stage, records_of
 from mmfair.solving.user_solvers import UserMethod
 
 _MERGED_ROUNDING = 1e-6  # of the targets' spread
@@ -37,13 +38,15 @@ def is_met(presolve: Presolve, verdict: Evaluation) -> bool:
     return bool((verdict.excess <= tolerances(presolve)).all()) and not outside
 
 
-def targets_will_do(presolve: Presolve, points: Points) -> bool:
+def targets_will_do(presolve: Presolve, program: ScoreProgram) -> bool:
     """Merging only narrows gaps, so unfair points save a pass over everyone."""
-    allowed = np.minimum(tolerances(presolve), _MERGED_ROUNDING * points.row_units)
-    merged = points.problem.evaluate(points.problem.targets).excess * points.row_units
-    if (merged > allowed).any():
+    problem, row_units = presolve.problem, presolve.row_units
+    if not problem.loss_function.least_at_target:
         return False
-    return bool((presolve.problem.evaluate(presolve.problem.targets).excess <= allowed).all())
+    allowed = np.minimum(tolerances(presolve), _MERGED_ROUNDING * row_units)
+    if (program.linearize(program.start).excess * row_units > allowed).any():
+        return False
+    return bool((problem.evaluate(problem.targets).excess <= allowed).all())
 
 
 def _claim(job: Job, stages: Sequence[Stage]) -> Claim:
@@ -77,7 +80,7 @@ def solution(job: Job, stages: Sequence[Stage], scores: Vector) -> Solution:
     claim, last = _claim(job, stages), stages[-1] if stages else None
     lower_bound = checked_bound(claim.bound, claim.prices, verdict, last.loss_unit if last else 1)
     unproven = last.result.status if last and last.result.status != "optimal" else "inaccurate"
-    history = history_of(stages, job.began, verdict.loss, lower_bound, len(scores))
+    records = records_of(stages, job.began, verdict.loss, lower_bound, len(scores))
     method, own = _credited(job, stages), sum(stage.own_cpu_seconds for stage in stages)
     return Solution(
         scores=scores.copy(),
@@ -86,10 +89,9 @@ def solution(job: Job, stages: Sequence[Stage], scores: Vector) -> Solution:
         violation=verdict.violation,
         status="optimal" if is_proven(job, stages, verdict.loss) else unproven,
         prices=pd.Series(claim.prices.copy(), row_names(problem.terms), name="price"),
-        history=history,
         solver=method.name,
         backend=method.backend,
-        seconds=float(history["seconds"].to_numpy()[-1]),
+        seconds=perf_counter() - job.began,
         setup_seconds=stages[0].began - job.began + stages[0].result.setup_seconds if last else 0.0,
         coef=None,
         intercept=None,
@@ -98,6 +100,7 @@ def solution(job: Job, stages: Sequence[Stage], scores: Vector) -> Solution:
         own_cpu_seconds=own,
         judge_cpu_seconds=max(process_time() - job.cpu_at_start - own, 0.0),
         borrowed=any(stage.result.borrowed for stage in stages if stage.lower_bound >= claim.bound),
+        _records=records,
         _claim=claim._replace(bound=lower_bound),
     )
 

@@ -34,6 +34,7 @@ _SPARSE = 30  # pairs for each person. With more, few of them matter, and cuts f
 _WEIGHTS_A_ROUND = 3_000  # the explicit model takes about a round of cuts for each so many
 _PRIMAL_DUAL_STALL = Stall(1_000)  # about the time of the explicit model, at any affordable size
 _MERGED_STALL = Stall(25, 0.9)  # so slow that finer points are the better hope
+_ANCHORED_STALL = Stall(300, 0.9)  # with side constraints, the loss falls in rare jumps
 
 
 class Attempt(NamedTuple):
@@ -84,7 +85,8 @@ def plan_for(
     method: Method, program: ScoreProgram, exact: bool, *, always_finish: bool = False
 ) -> list[Attempt]:
     """For a solver that was asked for by name. ``exact`` is False if finer points can be had."""
-    cuts = Attempt(CUTTING_PLANE, None if exact else _MERGED_STALL)
+    stall = _ANCHORED_STALL if program.needs_interior else _MERGED_STALL
+    cuts = Attempt(CUTTING_PLANE, None if exact else stall)
     if method is CUTTING_PLANE:
         return [cuts]
     if method.backend and (always_finish or _needs_tangents(program)):

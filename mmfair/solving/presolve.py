@@ -123,7 +123,7 @@ class Presolve:
         if isinstance(tied := self.problem.space, Tied):
             person, counts = representatives(tied.labels), np.bincount(tied.labels).astype(float)
             return self._points(tied.labels, person, counts, y[person])
-        if self.cells is None:
+        if self._all_differ(bins) or self.cells is None:
             return self.everyone()
         point = self._merge(self.cells, bins)
         counts = np.bincount(point).astype(float)
@@ -132,6 +132,11 @@ class Presolve:
         person = representatives(point)
         drift = np.bincount(point, y - y[person][point]) / counts  # exactly 0 for equal targets
         return self._points(point, person, counts, y[person] + drift)
+
+    def _all_differ(self, bins: int | None) -> bool:
+        """Cells are slow to find among listed pairs, and of no use if no two targets are equal."""
+        y = self.problem.targets
+        return not bins and self.problem.listed and len(np.unique(y)) == len(y)
 
     def _merge(self, cells: Indices, bins: int | None) -> Indices:
         """Number the distinct cells and bins, or cells and targets, in order."""

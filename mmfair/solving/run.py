@@ -145,13 +145,13 @@ def _solve_free(job: Job, merge: bool | None) -> Solution:
     coarsens = job.choice.method.coarsens if merge is None else merge
     bins = int(_BINS / tol**0.5) if coarsens and len(problem.targets) > _WORTH_COARSENING else 0
     points = _first_points(job, merge, bins)
-    if problem.loss_function.least_at_target and judge.targets_will_do(presolve, points):
+    program = FreeProgram(points.problem, points.links, points.cell)
+    if judge.targets_will_do(presolve, program):
         return judge.solution(job, [], problem.targets)
 
     stages: list[Stage] = []
     best, loss = None, np.inf
     while True:
-        program = FreeProgram(points.problem, points.links, points.cell)
         if conflict := program.tie_conflict():
             raise judge.infeasible(presolve, *conflict)
         stages += _run(job, program, points, stages)
@@ -162,6 +162,7 @@ def _solve_free(job: Job, merge: bool | None) -> Solution:
         if not can_refine or judge.is_proven(job, stages, loss):
             break
         bins, points = _refined(presolve, points, bins, judge.gap(job, stages, loss) / tol)
+        program = FreeProgram(points.problem, points.links, points.cell)
     if best is None:
         raise judge.undecided(job, stages)
     return judge.solution(job, stages, best)

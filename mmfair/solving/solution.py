@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -32,9 +34,6 @@ class Solution:
     prices : Series
         A Lagrange multiplier for each row: raising the limits by ``d`` cannot bring the loss
         below ``lower_bound - prices @ d``. They need not be unique.
-    history : DataFrame
-        ``iteration``, ``seconds``, ``loss``, ``lower_bound`` and ``gap``, for the problem of
-        ``points`` merged people that the solver was working on. The last row is for everyone.
     solver : str
         The solver that ran, which is what "auto" picked.
     backend : str or None
@@ -71,7 +70,6 @@ class Solution:
     violation: float
     status: str
     prices: pd.Series
-    history: pd.DataFrame
     solver: str
     backend: str | None
     seconds: float
@@ -84,7 +82,21 @@ class Solution:
     own_cpu_seconds: float = 0.0
     judge_cpu_seconds: float = 0.0
     borrowed: bool = False
+    _records: Sequence[tuple[int, float, float, float, int]] = ()
     _claim: Claim | None = None
+
+    @cached_property
+    def history(self) -> pd.DataFrame:
+        """``iteration``, ``seconds``, ``loss``, ``lower_bound`` and ``gap``, over time.
+
+        They are for the problem of ``points`` merged people that the solver was working on. The
+        last row is for everyone.
+        """
+        columns = ["iteration", "seconds", "loss", "lower_bound", "points"]
+        history = pd.DataFrame(self._records, columns=columns)
+        gaps = (history["loss"] - history["lower_bound"]) / history["loss"].abs()
+        history.insert(4, "gap", gaps.fillna(1.0 * np.isinf(history["loss"])).clip(0, 1))
+        return history
 
     @property
     def iterations(self) -> int:

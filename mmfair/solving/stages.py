@@ -7,9 +7,6 @@ from dataclasses import dataclass, field, replace
 from time import perf_counter, process_time
 from typing import NamedTuple
 
-import numpy as np
-import pandas as pd
-
 from mmfair.core.checks import Vector
 from mmfair.model.problem import Problem
 from mmfair.solving.first_order import AsPrinted
@@ -19,8 +16,6 @@ from mmfair.solving.presolve import Points, Presolve
 from mmfair.solving.program import ScoreProgram
 from mmfair.solving.user_solvers import UserMethod
 from mmfair_solvers.oracles import Result, Stop
-
-_HISTORY = ["iteration", "seconds", "loss", "lower_bound", "gap", "points"]
 
 
 class Choice(NamedTuple):
@@ -108,9 +103,9 @@ def what_is_left(stop: Stop, stages: Sequence[Stage], began: float) -> Stop:
     )
 
 
-def history_of(
+def records_of(
     stages: Sequence[Stage], began: float, loss: float, lower_bound: float, people: int
-) -> pd.DataFrame:
+) -> list[tuple[int, float, float, float, int]]:
     """Every stage's records in turn, and a last row for the judge's figures on everyone."""
     rows, steps = [], 0
     for stage in stages:
@@ -120,10 +115,4 @@ def history_of(
             for k, seconds, value, bound in stage.result.history
         ]
         steps += stage.iterations
-    rows.append((steps, perf_counter() - began, loss, lower_bound, people))
-    k, seconds, losses, bounds, sizes = map(np.array, zip(*rows, strict=True))
-    with np.errstate(invalid="ignore", divide="ignore"):
-        gaps = np.nan_to_num((losses - bounds) / np.abs(losses))
-    gaps = np.where(np.isinf(losses), 1, gaps.clip(0, 1))
-    columns = zip(_HISTORY, (k, seconds, losses, bounds, gaps, sizes), strict=True)
-    return pd.DataFrame(dict(columns), copy=False)
+    return [*rows, (steps, perf_counter() - began, loss, lower_bound, people)]

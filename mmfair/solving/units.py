@@ -26,8 +26,9 @@ class Rescaled(Loss):
 
     def _scores(self, f: Vector) -> Vector:
         scores = self.centre + self.unit * f
-        inside = np.clip(scores, *self.within)
-        return np.where(np.abs(inside - scores) <= 1e-12 * np.ptp(self.within), inside, scores)
+        low, high = self.within
+        inside = np.minimum(np.maximum(scores, low), high)
+        return np.where(np.abs(inside - scores) <= 1e-12 * (high - low), inside, scores)
 
     def expression(self, f: cp.Expression, y: Vector) -> cp.Expression:
         return self.loss.expression(self.centre + self.unit * f, self.targets) / self.factor

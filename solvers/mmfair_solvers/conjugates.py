@@ -10,7 +10,8 @@ import numpy as np
 
 from mmfair_solvers.oracles import Indices, Vector
 
-_MOST_NEWTON_STEPS = 60  # from 0, each at least halves the entries that are above the threshold
+_MOST_NEWTON_STEPS = 60  # far more than even a tiny ball takes from 0
+_SETTLED = 0.99  # after a Newton step of under 1%, what is left is of second order
 
 
 def beyond_interval(t: Vector, lower: Vector, upper: Vector, sigma: float) -> Vector:
@@ -29,6 +30,7 @@ class Balls:
         self.lengths, self.starts = lengths, np.cumsum(lengths) - lengths
         self.weights, self.free, self.radii = weights, free if free.any() else None, radii
         self.thresholds = np.where(radii > 0, 0, np.inf)  # a radius of 0 clips nothing
+        self._scratch = np.empty(len(weights))
 
     def prox(self, t: Vector, sigma: float) -> Vector:
         if self.free is not None:
@@ -44,18 +46,17 @@ class Balls:
     def _thresholds(self, sizes: Vector, radii: Vector) -> Vector:
         """The least ``θ >= 0`` with ``Σ weights max(sizes - θ, 0) <= radius``, for each run.
 
-        The sum is convex and piecewise linear in θ. So Newton's method, from the last thresholds,
-        is exact as soon as the same entries are above them twice.
+        The sum is convex and piecewise linear in θ, so Newton's method finds it. From the last
+        thresholds one step is usually enough, and is exact if no entry lies between the two.
         """
-        theta, last = self.thresholds, None
+        theta, above = self.thresholds, self._scratch
         for k in range(_MOST_NEWTON_STEPS):
-            above = self.weights * (sizes > np.repeat(theta, self.lengths))
-            slope = np.add.reduceat(above, self.starts)
-            if np.array_equal(slope, last):  # type: ignore[arg-type]
-                break
+            np.greater(sizes, np.repeat(theta, self.lengths), out=above)
+            slope = np.add.reduceat(np.multiply(above, self.weights, out=above), self.starts)
             total = np.add.reduceat(np.multiply(above, sizes, out=above), self.starts)
             # With no entry above θ there is no slope to follow, so the first step goes back to 0.
             stranded = np.where(radii > 0, 0, np.inf) if k == 0 else theta.copy()
-            theta = np.divide(total - radii, slope, out=stranded, where=slope > 0).clip(0)
-            last = slope
+            last, theta = theta, np.divide(total - radii, slope, stranded, where=slope > 0).clip(0)
+            if (np.minimum(last, theta) >= _SETTLED * np.maximum(last, theta)).all():
+                break
         return theta

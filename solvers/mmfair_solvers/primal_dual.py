@@ -26,6 +26,12 @@ _MOST_CHANGE = 5  # in ω at a restart: at a kink one side stands still, and the
 _BALANCE = (1e-8, 1e8)  # the range of ω, which would grow without end on an infeasible problem
 
 
+def operator(*blocks: sparse.csr_array) -> sparse.coo_array:
+    """The blocks, one under another, in the form whose products are quickest for short rows."""
+    K = sparse.vstack(blocks, "csr").tocoo()
+    return sparse.coo_array((K.data, (K.row.astype(np.int32), K.col.astype(np.int32))), K.shape)
+
+
 class Point(NamedTuple):
     f: Vector
     z: Vector
@@ -35,7 +41,7 @@ class Point(NamedTuple):
 class Saddle:
     """The problem. The inner product ``⟨z, v⟩`` is ``Σ weights z v``."""
 
-    K: sparse.csr_array
+    K: sparse.coo_array
     """The sizes of each row's entries add up to at most 2, as in a difference."""
     weights: Vector
     prox_loss: Callable[[Vector, Vector], Vector]
@@ -43,16 +49,15 @@ class Saddle:
     prox_conjugate: Callable[[Vector, float], Vector]
 
     @cached_property
-    def adjoint(self) -> sparse.csc_array:
+    def adjoint(self) -> sparse.coo_array:
         """The matrix of ``f ↦ ⟨z, K f⟩``, as a function of ``z``."""
         K = self.K
-        entries = K.data * np.repeat(self.weights, np.diff(K.indptr))
-        return sparse.csc_array((entries, K.indices, K.indptr), shape=K.shape[::-1])
+        return sparse.coo_array((K.data * self.weights[K.row], (K.col, K.row)), K.shape[::-1])
 
     @cached_property
     def degrees(self) -> Vector:
         """The weight of the rows at each coordinate. One in no row may take any step."""
-        degrees = np.bincount(self.K.indices, np.abs(self.adjoint.data), self.K.shape[1])
+        degrees = np.bincount(self.K.col, np.abs(self.adjoint.data), self.K.shape[1])
         return np.where(degrees > 0, degrees, 1e-6)
 
     def lengths(self, f: Vector, z: Vector) -> tuple[float, float]:

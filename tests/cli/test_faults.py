@@ -51,13 +51,13 @@ def test_ctrl_c_inside_a_backend_writes_nothing(backend):
 
 @pytest.mark.parametrize("flags", ["", "--tol 0.01"])
 def test_a_saved_rule_keeps_to_the_time_limit(run, case, monkeypatch, flags):
-    limits, usual = [], Method.run
+    limits, usual = [], Method.tracker
 
     def spy(self, program, stop, *rest):
         limits.append(stop.time_limit)
         return usual(self, program, stop, *rest)
 
-    monkeypatch.setattr(Method, "run", spy)
+    monkeypatch.setattr(Method, "tracker", spy)
     run(f"repair people.csv {case} --out f.csv --save rule.json --time-limit 2 {flags}")
     assert limits
     assert all(0 < limit <= 2 for limit in limits)

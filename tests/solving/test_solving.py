@@ -29,7 +29,8 @@ may_stop_early = pytest.mark.filterwarnings("ignore::mmfair.NotOptimalWarning")
 
 @EVERY_WAY
 def test_two_people_meet_in_the_middle(way):
-    solution = mf.solve(brute.pair_problem(), **way)
+    tol = 1e-7 if way["solver"] == "primal-dual" else 1e-3  # its prices are within about √tol
+    solution = mf.solve(brute.pair_problem(), tol=tol, **way)
     assert solution.scores == pytest.approx([0.425, 0.575], abs=1e-6)
     assert solution.prices["pair"] == pytest.approx(0.425 / 2, rel=1e-3)
 
