@@ -1,6 +1,6 @@
-"""The suite: the profile against the peers, "auto" against the best, and switching's successes.
+"""The suites: profiles against the peers, "auto" against the best, and switching's successes.
 
-python benchmarks/suite.py [profile] [auto] [switching]
+python benchmarks/suite.py [profile] [auto] [switching] [hard]
 """
 
 import re
@@ -21,13 +21,29 @@ def profile():
         manual,
     )
     solvers, mine = (
-        ["auto", "cutting-plane", "switching", *PEERS],
+        ["auto", "cutting-plane", "primal-dual", "switching", *PEERS],
         {"the manual's": manual["subgradient"]},
     )
     runs = mf.benchmark(SUITE, solvers=solvers, custom=mine, tol=1e-2, time_limit=1)
     print(runs, runs.versions, sep="\n")
     mf.report.plot_profile(runs).figure.savefig(DOCS / "images" / "profile.png", dpi=130)
     against_the_best(runs)
+
+
+def hard():
+    """Every solver that suits any of the problems is a rival to "auto"."""
+    rivals = ["primal-dual", "cutting-plane", "clarabel", *PEERS, "highs-pdlp"]
+    rivals.remove("cvxpy-highs")
+    suite = mf.datasets.instances(suite="hard")
+    runs = mf.benchmark(suite, solvers=["auto", *rivals], time_limit=5)
+    print(runs, runs.versions, sep="\n")
+    mf.report.plot_profile(runs).figure.savefig(DOCS / "images" / "hard-profile.png", dpi=130)
+    seconds = runs.seconds()
+    times = seconds["auto"] / seconds.min(axis=1)
+    print(f"auto is within 3 times the best on {(times <= 3).sum()} of {len(times)}")
+    print(seconds.assign(times=times).round(2).to_string())
+    linear = seconds[[suite[name].loss in ("absolute", "hinge") for name in seconds.index]]
+    print(f"of the {len(linear)} linear programs:", (linear <= 5).sum().to_dict())
 
 
 def auto():
@@ -58,5 +74,5 @@ def switching():
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["profile", "auto", "switching"]:
-        {"profile": profile, "auto": auto, "switching": switching}[part]()
+    for part in sys.argv[1:] or ["profile", "auto", "switching", "hard"]:
+        {"profile": profile, "auto": auto, "switching": switching, "hard": hard}[part]()

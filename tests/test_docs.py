@@ -10,6 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 import mmfair as mf
+from mmfair import verify
 from mmfair.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -22,7 +23,9 @@ BY_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relat
 
 
 def run_command(command):
-    if "mmfair " in command:
+    if "-m mmfair.verify" in command:
+        assert verify.main(command.split()[3:]) == 0
+    elif "mmfair " in command:
         result = CliRunner().invoke(
             main, shlex.split(command.split("mmfair ", 1)[1], comments=True)
         )

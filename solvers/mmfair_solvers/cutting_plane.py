@@ -17,15 +17,14 @@ from mmfair_solvers.polish import polish
 from mmfair_solvers.tracker import Tracker
 
 _FIRST_POLISH = 10  # rounds: easy problems are done by then
-_PLAIN_ROUNDS = 12  # likewise, before anything is traded for speed in the long run
-_OUT = 0.3  # of the way from the best feasible point to the iterate
 _SLIGHT_GAIN = 0.9  # a polish that leaves this share of the gap came before the order had settled
 
 _ADMM_STEPS = 3  # in a round, since a step costs less than new cuts
 _FIRST_STEP = 0.3  # times the distance to a feasible point, over the objective's slope there
-_STEP_RANGE = (1e-3, 1e2)  # times the first step. Far beyond, ADMM stalls and the cuts pile up
+_STEP_RANGE = (1e-3, 30.0)  # times the first step. Far beyond, ADMM stalls and the cuts pile up
 _REBALANCE_EVERY = 5  # rounds
-_BOUND_EVERY = 3  # rounds, since a bound needs a line search
+_FIRST_BOUNDS = 12  # rounds that each get a bound, so that an easy problem stops at once
+_BOUND_EVERY = 3  # rounds after those, since a bound needs a line search
 _MEMORY = 6  # the average is over about the last sixth of the rounds
 
 _LEVEL = 0.5  # of the way from the lower bound to the best loss
@@ -48,18 +47,16 @@ def dykstra_step(
 def projection_method(program: SeparableProgram, tracker: Tracker) -> Result:
     """For ``½ |x - start|²``, whose minimum over the cuts is the projection of ``start``."""
     pool = find_interior(program, tracker)
-    probe, here, polish_at = program.start, program.linearize(program.start), _FIRST_POLISH
-    normal = _Momentum(np.zeros_like(probe))  # Dykstra's method creeps without it
+    x, here, polish_at = program.start, program.linearize(program.start), _FIRST_POLISH
+    normal = _Momentum(np.zeros_like(x))  # Dykstra's method creeps without it
 
     for k in tracker.steps("Cutting planes"):
-        pool.cut_off(here, probe, program.room)
+        pool.cut_off(here, x, program.room)
         x, correction, cut = dykstra_step(program, pool, program.start, normal.ahead)
         normal.move_to(correction)
-        zigzags = program.ordered and k > _PLAIN_ROUNDS and (here.excess > 0).any()
-        probe = _in_out(tracker, x) if zigzags else x
-        here = program.linearize(probe)
+        here = program.linearize(x)
         tracker.certify(cut)
-        tracker.offer(probe)
+        tracker.offer(x)
 
         if k >= polish_at and not tracker.proven:
             gap, polish_at = tracker.gap, _next_polish(k)
@@ -83,12 +80,6 @@ class _Momentum:
         move = new - self.last
         self.count = 0 if (self.ahead - new) @ move > 0 else self.count + 1
         self.last, self.ahead = new, new + self.count / (self.count + 3) * move
-
-
-def _in_out(tracker: Tracker, x: Vector) -> Vector:
-    """Where to take cuts when iterates zigzag around ties (Ben-Ameur and Neto)."""
-    assert tracker.x is not None
-    return tracker.x + _OUT * (x - tracker.x)
 
 
 def _next_polish(k: int) -> int:
@@ -124,7 +115,7 @@ def admm(program: SeparableProgram, tracker: Tracker) -> Result:
         here = program.linearize(x)
         # The multipliers swing about, and their recent average proves more.
         average = average.towards(cut.scaled(1 / step), min(_MEMORY / k, 1))
-        if k <= _PLAIN_ROUNDS or k % _BOUND_EVERY == 0:
+        if k <= _FIRST_BOUNDS or k % _BOUND_EVERY == 0:
             tracker.certify(average)
         tracker.offer(x)
 

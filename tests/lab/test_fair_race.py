@@ -41,17 +41,18 @@ def test_the_optimum_with_its_duals_is_optimal_at_its_first_yield(parts, presolv
         assert (found.status, found.borrowed, found.iterations <= 1) == ("optimal", False, True)
 
 
-@pytest.mark.parametrize("hypothesis", [None, mf.Linear(np.random.default_rng(0).random((20, 9)))])
-def test_pair_duals_are_used_as_given(hypothesis):
+@pytest.mark.parametrize("linear", [False, True])
+def test_pair_duals_are_used_as_given(linear):
     """With all of them the bound is the optimum. With none it is not, and is true."""
     plain = brute.random_case(0).problem
+    hypothesis = mf.Linear(plain.targets[:, None] ** [1, 2]) if linear else None
     problem = mf.Problem(plain.targets, plain.terms, hypothesis=hypothesis)
     scores, prices, z = by_plain_cvxpy(problem)[1]
-    whole, half = (
+    whole, none = (
         mf.solve(problem, lambda _, t=t: (scores, prices, t * z), tol=1e-6) for t in (1, 0)
     )
-    assert (whole.status, whole.borrowed, half.borrowed) == ("optimal", False, True)
-    assert half.history["lower_bound"].iloc[1] < 0.99 * whole.loss
+    assert (whole.status, whole.borrowed, none.borrowed) == ("optimal", False, True)
+    assert none.history["lower_bound"].iloc[1] < 0.99 * whole.loss
 
 
 @pytest.mark.parametrize("seed", range(12))

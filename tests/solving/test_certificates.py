@@ -101,7 +101,10 @@ def test_tied_people_share_their_forces(solver, path):
     [
         ({"loss": "log"}, "the log loss"),
         ({"loss": brute.Quartic(np.ones(20))}, "a loss of the user's own"),
-        ({"hypothesis": mf.Linear(np.random.default_rng(0).random((20, 6)))}, "a linear model"),
+        (
+            {"hypothesis": mf.Linear(brute.random_case(0).problem.targets[:, None] ** [1, 2])},
+            "a linear model",
+        ),
         ({"hypothesis": mf.Curves({"all": np.ones(20, bool)}, people_per_knot=5)}, "curves"),
         ({"more": [brute.Spread(1, 2.2)]}, "a constraint of the user's own"),
     ],
@@ -183,7 +186,7 @@ def test_small_changes_to_a_tight_proof_are_refused(change, path):
         lambda text: text[:200],
         lambda text: "[]",
         lambda text: text.replace('"version":1', '"version":2'),
-        lambda text: text.replace('"pair_duals":[', '"pair_duals":[0.0,'),
+        lambda text: text.replace('],"sets"', ',0.0],"sets"'),
         lambda text: text.replace('"targets":[', '"targets":[NaN,'),
         lambda text: text.replace('"sets"', '"set"'),
     ],
