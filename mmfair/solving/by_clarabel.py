@@ -131,7 +131,7 @@ def by_clarabel(program: FreeProgram, tracker: Tracker) -> Result:
         )
         tracker.iteration += ran.iterations
         duals = problem.matrices.feasible(_duals(problem, z / factor, spans))
-        if tracker.refute(program.cut_from(duals)):
+        if tracker.refute(program.cut_from(duals), duals):
             break
         x = program.nearest(y + moves[: len(y)])
         tracker.offer(x)

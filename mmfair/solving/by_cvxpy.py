@@ -90,7 +90,7 @@ def by_cvxpy(
             if ran.status != "failed" and np.asarray(margin.value or 0) > 0:
                 break
         if (inner := point_of(widest, program)) is not None:
-            tracker.refute(cut_of(widest, program, inner, widest.prices().to_numpy())[0])
+            tracker.refute(*cut_of(widest, program, inner, widest.prices().to_numpy()))
 
     factor = objective_factor(tracker, model.scores.size)
     for attempt, accuracy in enumerate(accuracies(backend, stop.tol)):  # noqa: B007 (run reads it)

@@ -100,7 +100,7 @@ def _review(splitting: Splitting, tracker: Tracker, point: Point) -> Vector:
     """Offer the scores and the duals. Returns the prices."""
     program, duals = splitting.program, splitting.duals(point.z)
     cut = program.cut_from(duals)
-    if not tracker.refute(cut):
+    if not tracker.refute(cut, duals):
         tracker.offer(program.nearest(point.f))
         tracker.certify(cut, duals, rescale=False)
     tracker.record()

@@ -55,9 +55,7 @@ def _claim(job: Job, stages: Sequence[Stage]) -> Claim:
     best = max(reversed(stages), key=lambda stage: stage.lower_bound, default=None)
     if best is None or best.lower_bound <= floor:
         return Claim(np.zeros(len(job.problem.limits)), floor)
-    if best.merged is None or not job.problem.is_separable:
-        return Claim(best.prices, best.lower_bound)
-    return Claim(best.prices, best.lower_bound, best.result.duals, best.merged)
+    return Claim(best.prices, best.lower_bound, *best.duals)
 
 
 def gap(job: Job, stages: Sequence[Stage], loss: float) -> float:
@@ -132,7 +130,9 @@ def checked_bound(bound: float, prices: Vector, verdict: Evaluation, loss_unit: 
     return min(bound, verdict.loss)
 
 
-def infeasible(presolve: Presolve, prices: Vector, excess: float) -> Infeasible:
+def infeasible(
+    presolve: Presolve, prices: Vector, excess: float, stage: Stage | None = None
+) -> Infeasible:
     """From a proof in the solvers' units, where prices can be compared."""
     problem, row_units = presolve.problem, presolve.row_units
     kinds = [
@@ -152,7 +152,10 @@ def infeasible(presolve: Presolve, prices: Vector, excess: float) -> Infeasible:
     if isinstance(problem.space, CurveBasis):
         domain, unknowns = "curves of the scores", "curves"
         remedy = "Loosen or drop one of them, or turn $curves off, to move each person freely."
-    claim = Claim(prices / row_units / total, excess / total)
+    duals, merged = stage.duals if stage else (None, True)
+    claim = Claim(
+        prices / row_units / total, excess / total, duals and duals.scaled(1 / total), merged
+    )
     return Infeasible(
         f"No {domain} can meet all these limits at once: {named or 'see the bounds'}. Whatever the "
         f"{unknowns}, one of them is exceeded by at least {excess / total:.2g}.",

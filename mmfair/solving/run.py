@@ -224,7 +224,8 @@ def _run(job: Job, program: ScoreProgram, points: Points, earlier: list[Stage]) 
     result = stages[-1].result
     if cut := result.refutation:
         prices = program.row_prices(program.conflict(cut))[: len(points.row_units)]
-        raise judge.infeasible(job.presolve, prices, program.least(cut.slope) - cut.offset)
+        excess = program.least(cut.slope) - cut.offset
+        raise judge.infeasible(job.presolve, prices, excess, stages[-1])
     if result.printed:
         printed = AsPrinted.of(result.printed, job.problem, program, points)
         stages[-1] = replace(stages[-1], printed=printed)

@@ -8,6 +8,7 @@ from time import perf_counter, process_time
 from typing import NamedTuple
 
 from mmfair.core.checks import Vector
+from mmfair.model.matrices import Duals
 from mmfair.model.problem import Problem
 from mmfair.solving.first_order import AsPrinted
 from mmfair.solving.methods import Method
@@ -59,6 +60,11 @@ class Stage:
     @property
     def iterations(self) -> int:
         return self.result.history[-1].iteration
+
+    @property
+    def duals(self) -> tuple[Duals | None, bool]:
+        """The solver's duals, if a certificate can start from them, and for which points."""
+        return (None, True) if self.merged is None else (self.result.duals, self.merged)
 
 
 def run_plan(

@@ -90,13 +90,13 @@ class Tracker:
         if bound > self.lower_bound:
             self.lower_bound, self.prices, self.duals = bound, prices, duals
 
-    def refute(self, cut: Cut) -> bool:
+    def refute(self, cut: Cut, duals: Any = None) -> bool:
         """Whether no point of the domain meets ``cut``, by more than rounding. If so, keep it."""
         total = cut.prices.sum()
         if self.x is None and total > 0:
             cut = cut.scaled(1 / total)
             if self.program.least(cut.slope) - cut.offset > self.program.allowance:
-                self.refutation = cut
+                self.refutation, self.duals = cut, duals and duals.scaled(1 / total)
         return self.refutation is not None
 
     def record(self) -> None:
