@@ -67,7 +67,7 @@ def _keeps_its_promises(loss: losses.Loss, f: Vector, y: Vector, bounds: losses.
         "prox": near is not None
         and not np.allclose(near, f, rtol=1e-6, atol=1e-6 * np.abs(u).max()),
     }
-    for promise in filter(broken.get, broken):
+    if promise := next(filter(broken.get, broken), None):
         raise InputError(
             f"{loss}.{promise} does not agree with {loss}.value. Mend it or leave it out."
         )

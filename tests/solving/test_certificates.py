@@ -21,6 +21,7 @@ from tests import brute, proofs
 SOLVERS = ["cvxpy", "clarabel", "primal-dual", "cutting-plane", "switching"]
 STEPS = {"switching": 100, "cutting-plane": 200, "primal-dual": 3_000}  # any status has a proof
 BATCH = 25
+POWERS = brute.random_case(0).problem.targets[:, None] ** [1, 2]
 FIRSTS = [
     0,
     *(pytest.param(k, marks=pytest.mark.exhaustive) for k in range(BATCH, 1_000, BATCH)),
@@ -102,7 +103,7 @@ def test_tied_people_share_their_forces(solver, path):
         ({"loss": "log"}, "the log loss"),
         ({"loss": brute.Quartic(np.ones(20))}, "a loss of the user's own"),
         (
-            {"hypothesis": mf.Linear(brute.random_case(0).problem.targets[:, None] ** [1, 2])},
+            {"hypothesis": mf.Linear(POWERS)},
             "a linear model",
         ),
         ({"hypothesis": mf.Curves({"all": np.ones(20, bool)}, people_per_knot=5)}, "curves"),

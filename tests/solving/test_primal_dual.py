@@ -1,12 +1,14 @@
 """The primal-dual solver and the direct explicit model, on whole problems, and the stalls."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import mmfair as mf
 from mmfair_solvers.cuts import CutPool
 from mmfair_solvers.oracles import Stall
 from tests import brute
+from tests.support import shared_data
 
 
 @pytest.mark.parametrize("solver", ["primal-dual", "clarabel"])
@@ -71,3 +73,28 @@ def test_a_stall_on_merged_points_refines_them(monkeypatch):
     assert (found.status, found.history["points"].iloc[0] < 1_000) == ("optimal", True)
     assert found.iterations < 1_000
     assert max(sizes) < 400
+
+
+@pytest.mark.filterwarnings("ignore::mmfair.FewRatingsWarning")
+def test_matched_credit_clients_are_proven_with_few_cuts(monkeypatch):
+    """With no limit on ADMM's step, the bound stops rising here, and the cuts pile up."""
+    people = pd.read_csv(shared_data("credit_scores.csv.gz"))
+    ratings = pd.read_csv(shared_data("credit_ratings_simulated.csv"))
+    ratings[["left", "right"]] -= 1
+    sets = mf.Subgroups(["SEX", "EDUCATION"], matched_on=["PAY_0", "PAY_2"]).bind(people)
+    fair = mf.Multifair(sets, mf.Distances.from_ratings(sets, ratings), 0.02)
+    sizes, combined = [], CutPool.combined
+    monkeypatch.setattr(CutPool, "combined", lambda p: sizes.append(len(p.b)) or combined(p))
+    found = mf.solve(mf.Problem(people["score"], [fair], "absolute"), max_iter=400)
+    assert (found.status, max(sizes) < 120) == ("optimal", True)
+
+
+def test_a_rough_model_with_counterparts_takes_few_steps():
+    people = pd.read_csv(shared_data("workers_scored.csv.gz"))[:4_000]
+    fair_columns = ["AGEP", "SCHL", "MAR", "RELP", "COW", "WKHP", "JWMNP", "DIS", "MIL"]
+    sets = mf.Counterparts(["SEX", "RACE"], fair_columns).bind(people)
+    fair = mf.Multifair(sets, mf.Distances.known(sets.mean_gaps(people["blind"]) / 2), 0.005)
+    scores = people["blind"] - 0.1 * (people["SEX"] == "female")
+    found = mf.solve(mf.Problem(scores, [fair]), tol=1e-6, max_iter=1_000)
+    assert (found.solver, found.status) == ("primal-dual", "optimal")
+    assert found.certificate().lower_bound == pytest.approx(found.lower_bound, rel=1e-9)
