@@ -31,11 +31,10 @@ def profile():
 
 
 def hard():
-    """Every solver that suits any of the problems is a rival to "auto"."""
-    rivals = ["primal-dual", "cutting-plane", "clarabel", *PEERS, "highs-pdlp"]
-    rivals.remove("cvxpy-highs")
+    conic = [f"cvxpy-{name}" for name in ("clarabel", "ecos", "scs", "piqp")]
+    rivals = ["primal-dual", "cutting-plane", "clarabel", *conic, "highs-pdlp"]
     suite = mf.datasets.instances(suite="hard")
-    runs = mf.benchmark(suite, solvers=["auto", *rivals], time_limit=5)
+    runs = mf.benchmark(suite, solvers=["auto", *rivals], time_limit=5, progress=True)
     print(runs, runs.versions, sep="\n")
     mf.report.plot_profile(runs).figure.savefig(DOCS / "images" / "hard-profile.png", dpi=130)
     seconds = runs.seconds()

@@ -21,7 +21,7 @@ from fractions import Fraction as Q
 from pathlib import Path
 from typing import Any
 
-ROUNDING = Q(1, 10**9)  # scores are floats, so they meet limits only to this share of their width
+ROUNDING = Q(1, 10**9)  # scores are floats, so they meet limits only to this share of their range
 LOSSES = ("squared", "absolute", "hinge", "huber")
 Proof = dict[str, Any]
 
@@ -91,7 +91,8 @@ def lower_bound(proof: Proof) -> Q:
 def checked_loss(proof: Proof) -> Q:
     """The loss of the scores, once they are seen to meet every limit."""
     f, y, (low, high) = proof["scores"], proof["targets"], proof["bounds"]
-    slack = ROUNDING * min(high - low, 10 * max(map(abs, y)) or 1)
+    slack = ROUNDING * min(high - low, 1000 * (max(y) - min(y)) or high - low)
+    slack += max(map(abs, f)) * Q(1, 10**14)  # a few of a float's own steps
     for i, (score, a, b) in enumerate(zip(f, proof["lowest"], proof["highest"], strict=True)):
         require(a - slack <= score <= b + slack, f"score {i} is outside its limits")
         require(low <= a and b <= high, f"the limits of score {i} are outside the bounds")
@@ -101,7 +102,8 @@ def checked_loss(proof: Proof) -> Q:
     gaps = [max(abs(f[i] - f[j]) - delta, 0) for i, j, delta in pairs]
     for row in proof["sets"]:
         gap = sum(w * gaps[pair] for pair, w in zip(row["pairs"], row["weights"], strict=True))
-        require(gap <= row["limit"] + slack, f"the scores exceed the limit of {row['name']!a}")
+        room = slack * sum(row["weights"])
+        require(gap <= row["limit"] + room, f"the scores exceed the limit of {row['name']!a}")
     for row in proof["linear"]:
         value = sum(a * f[i] for i, a in zip(row["people"], row["coefficients"], strict=True))
         room = slack * (sum(map(abs, row["coefficients"])) or 1)
@@ -117,14 +119,17 @@ def verify(proof: Proof) -> str:
     """What the proof shows. Raises `Refused` if that is less than it claims."""
     bound, claim = lower_bound(proof), proof["lower_bound"]
     require(bound >= claim, f"the duals prove {float(bound):.12g}, not {float(claim):.12g}")
+    tied = " Tied people are held to equal scores." if proof["tied_to"] else ""
     if proof["scores"] is None:
         require(bound > 0, "the duals do not prove infeasibility")
-        return f"no scores meet these limits. The priced excess is at least {float(bound):.6g}."
+        return f"no scores meet these limits, by a priced excess of {float(bound):.6g}.{tied}"
     value, claim = checked_loss(proof), proof["loss"]
     require(abs(value - claim) <= ROUNDING * value, f"the loss is {float(value):.12g}, not as said")
+    require(value >= bound * Q(999, 1000), "the scores owe their low loss to exceeding a limit")
+    gap = 1 - bound / value if value else 0
     return (
         f"the scores meet every limit, with a loss of {float(value):.12g}. No scores that do have "
-        f"a loss below {float(bound):.12g}. The gap is {float(value and 1 - bound / value):.2g}."
+        f"a loss below {float(bound):.12g}. The gap is {float(gap):.2g}.{tied}"
     )
 
 
@@ -138,7 +143,7 @@ def main(arguments: list[str]) -> int:
         if not isinstance(proof, dict) or proof.get("format") != "mmfair certificate":
             print("Not checked: this is not a certificate. Make one with repair --certificate.")
         elif proof["version"] != 1:
-            print(f"Not checked: this reads version 1, and the file is version {proof['version']}.")
+            print(f"Not checked: this reads version 1, and the file has {proof['version']!a}.")
         elif proof["unchecked"] or (proof["scores"] and proof["loss_function"] not in LOSSES):
             print(
                 f"Not checked: this program cannot check {proof['unchecked'] or 'that loss'}. It "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from time import perf_counter, process_time
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from mmfair.core.checks import as_number, listing
 from mmfair.core.errors import Infeasible, NotOptimalWarning, SolveError, UnsupportedProblem
 from mmfair.core.names import SOLVERS
 from mmfair.model.problem import Problem
+from mmfair.solving.by_cvxpy import accuracies
 from mmfair.solving.judge import is_met, tolerances
 from mmfair.solving.presolve import Presolve
 from mmfair.solving.run import solve
@@ -31,14 +32,27 @@ class Entrant(NamedTuple):
     """For `solve`."""
     only_linear: str = ""
     """If it races only on linear programs, why."""
+    options: Callable[[float], dict[str, Any]] | None = None
+    """The backend's, for a given ``tol``."""
+
+
+def _pdlp_options(tol: float) -> dict[str, Any]:
+    """As a first-order method, it is asked for the accuracy that SCS is asked for."""
+    import highspy
+
+    names = "primal_feasibility_tolerance", "dual_feasibility_tolerance", "kkt_tolerance"
+    known = [name for name in names if hasattr(highspy.HighsOptions, name)]
+    settings = dict.fromkeys(known, accuracies("SCS", tol)[0])
+    return settings | {"output_flag": False, "highs_options": {"solver": "pdlp"}}
 
 
 _OURS = {
     "switching-paper": Entrant({"solver": "switching", "variant": "paper"}),
     **{name: Entrant({"solver": name}) for name in SOLVERS if name != "cvxpy"},
     "highs-pdlp": Entrant(
-        {"solver": "cvxpy", "backend": "HIGHS", "options": {"highs_options": {"solver": "pdlp"}}},
+        {"solver": "cvxpy", "backend": "HIGHS"},
         "HiGHS's first-order method takes only linear programs.",
+        _pdlp_options,
     ),
 }
 _DEFAULT = [
@@ -160,6 +174,8 @@ def _enter(problem: Problem, entrant: Entrant, rules: Rules) -> Solution | Row:
         return {"status": "refused", "reason": entrant.only_linear}
     solver, began = entrant.arguments.get("solver"), perf_counter()
     limits: Row = {"tol": rules.tol, "time_limit": rules.time_limit, "presolve": rules.presolve}
+    if entrant.options:
+        limits["options"] = entrant.options(rules.tol)
     try:
         with warnings.catch_warnings(action="ignore", category=NotOptimalWarning):
             if callable(solver) and (row := _plain_function(problem, solver)):

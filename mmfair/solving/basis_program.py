@@ -88,7 +88,7 @@ class BasisProgram(ScoreProgram):
 
         ``L(f, y) >= u f - L*(u)`` leaves a linear function of θ, whose minimum is at a corner.
         """
-        y, shares = self.problem.targets, self.problem.shares
+        y = self.problem.targets
         if self.quadratic:
             u = self.loss.subgradient(self.scores(self.project(self.start - cut.slope)), y)
         elif (
@@ -102,6 +102,11 @@ class BasisProgram(ScoreProgram):
             u = self._best_slopes(cut.slope @ self.R)
         else:
             u = self._smoothed_slopes(cut.slope @ self.R)
+        return self.bound_by(cut, u)
+
+    def bound_by(self, cut: Cut, u: Vector) -> tuple[float, Vector]:
+        """Fenchel's inequality with these slopes of the loss."""
+        y, shares = self.problem.targets, self.problem.shares
         gradient = (shares * u) @ self.Z + cut.slope @ self.R
         least = shares @ respond(self.loss, -u, y, self.reach)[1] - np.abs(gradient) @ self.true_box
         least += np.sum(shares * u * self.offset)

@@ -17,11 +17,13 @@ from mmfair.model.hypotheses import Tied
 from mmfair.model.losses import Absolute, Hinge, Huber, Squared
 from mmfair.model.matrices import Duals
 from mmfair.model.problem import Problem
-from mmfair.solving.completing import dual_bound
+from mmfair.solving.completing import least_for_each
 
 VERSION = 1
 _CHECKED_LOSSES = {Squared: "squared", Absolute: "absolute", Hinge: "hinge", Huber: "huber"}
-_INSIDE = 1 - 1e-13  # so that |z| <= Wᵀλ holds exactly, and not only as floats add up
+_SHRINKS = 1 - 1e-13, 1 - 1e-10
+"""Of the duals. The first makes ``|z| <= Wᵀλ`` hold exactly, and not only as floats add up. The
+second also keeps each force within a kink's slope, which matters if the bounds are very wide."""
 _ROUNDING = 1e-14  # of the sizes of the terms in the bound, so that the claim holds exactly too
 
 
@@ -47,7 +49,7 @@ class Certificate:
         μ, for each linear row.
     lower_bound : float
         What these duals prove, less an allowance for rounding. It is that of the solution to about
-        nine digits, or a little better.
+        nine digits, or a little better. With a hypothesis or your own constraint it can be weaker.
     scores : ndarray or None
         None if the problem is infeasible.
     problem : Problem
@@ -77,15 +79,18 @@ class Certificate:
     ) -> Certificate:
         """The ``bound`` is computed here, unless it is over a hypothesis or a user's constraint."""
         M, names = problem.matrices, row_names(problem.terms)
-        duals = M.feasible(duals._replace(prices=_INSIDE * duals.prices))._replace(
-            prices=duals.prices
-        )
+        prices, valid = duals.prices, M.feasible(duals)
+        duals = valid.scaled(_SHRINKS[0])._replace(prices=prices)
+        if bound is None:
+            tries = [valid.scaled(shrink)._replace(prices=prices) for shrink in _SHRINKS]
+            bounds = [_safe_bound(problem, own, with_loss=scores is not None) for own in tries]
+            duals, bound = tries[np.argmax(bounds)], max(bounds)
         return cls(
             M.pairs,
             frozen(duals.pairs + 0.0),
             pd.Series(duals.prices, names, name="price", copy=True),
             pd.Series(duals.linear + 0.0, names[M.linear_rows], name="dual"),
-            _safe_bound(problem, duals, with_loss=scores is not None) if bound is None else bound,
+            bound,
             None if scores is None else frozen(scores.copy()),
             problem,
         )
@@ -160,18 +165,16 @@ class Certificate:
 
 def _safe_bound(problem: Problem, duals: Duals, *, with_loss: bool) -> float:
     """The formula's value, less more than its rounding can have added."""
-    M, y = problem.matrices, problem.targets
+    M = problem.matrices
     slope, offset = M.inequality(duals)
+    error = _ROUNDING * (np.abs(duals.pairs) @ abs(M.D) + np.abs(duals.linear) @ abs(M.A))
+    # Each minimum is concave in its force, so within that error it is least at one of the ends.
+    ends = [slope - error, slope + error]
     if isinstance(problem.space, Tied):  # tied people move as one, so they share their forces
         labels = problem.space.labels
-        slope = (np.bincount(labels, slope) / np.bincount(labels))[labels]
-    bound = dual_bound(problem, slope, offset, with_loss=with_loss)
-    # Rounding changes each force by a little, which acts on a score of about this size.
-    reach = np.maximum(*np.abs(problem.box))
-    if with_loss and isinstance(problem.loss_function, Squared) and problem.shares.all():
-        reach = np.minimum(reach, np.abs(y) + np.abs(slope) / problem.shares)
-    forces = np.abs(duals.pairs) @ abs(M.D) + np.abs(duals.linear) @ abs(M.A)
-    return bound - _ROUNDING * float(forces @ reach + abs(offset) + abs(bound))
+        ends = [(np.bincount(labels, end) / np.bincount(labels))[labels] for end in ends]
+    least = np.minimum(*(least_for_each(problem, end, with_loss=with_loss) for end in ends))
+    return float(least.sum() - offset - _ROUNDING * (np.abs(least).sum() + abs(offset)))
 
 
 def _records(columns: dict[str, Any]) -> list[dict[str, Any]]:

@@ -14,20 +14,16 @@ from mmfair.model.formulas import MAX_PAIRS
 from mmfair.model.hypotheses import Linear
 from mmfair.model.matrices import Duals
 from mmfair.model.problem import Problem
-from mmfair.solving.by_cvxpy import as_modelled, cut_of, point_of
 from mmfair.solving.certificate import Certificate
 from mmfair.solving.coefficient_program import CoefficientProgram
-from mmfair.solving.completing import completions, tangent_duals
+from mmfair.solving.completing import completions, explicit_completion, tangent_duals
 from mmfair.solving.curve_program import CurveProgram
 from mmfair.solving.free_program import FreeProgram
 from mmfair.solving.presolve import Points, Presolve
-from mmfair_solvers import cp
-from mmfair_solvers.conic import solve_conic
+from mmfair.solving.program import ScoreProgram
 
 _NEARLY = 1e-9  # of a bound, which duals that are found afterwards may only tend to
 _ROUNDING = 1e-14  # of a loss, in the solvers' units
-_ACCURACY = 1e-10  # of the explicit model
-_UNPRICED = 1e3  # spreads of the targets, by which a row with no price is loosened
 
 
 class Claim(NamedTuple):
@@ -118,31 +114,15 @@ def _look_up(values: Vector, known: Indices, asked: Indices, n: int) -> Vector:
 
 
 def _by_explicit_model(presolve: Presolve, claim: Claim, scores: Vector | None) -> Certificate:
-    """With a hypothesis or a user's constraint: minimise the Lagrangian in cvxpy.
-
-    Letting each limit move, at its price, makes that price the limit's dual.
-    """
-    program: FreeProgram | CoefficientProgram | CurveProgram
+    program: ScoreProgram
     if presolve.problem.has_free_scores:
         points = presolve.everyone()
         program = FreeProgram(points.problem, points.links)
     else:
         program = program_for(presolve)
         points = program.points
-    loss_unit, problem = 1.0 if scores is None else points.loss_unit, as_modelled(program)
-    prices, added = claim.prices * points.row_units / loss_unit, len(problem.limits)
-    moved = cp.Variable(len(prices))
-    slack = cp.multiply(prices > 0, moved) + _UNPRICED * (prices == 0)
-    model = problem.explicit(cp.hstack([slack, np.zeros(added - len(prices) + 1)])[:added])
-    lagrangian = prices @ moved + (0 if scores is None else model.problem.objective.expr)
-    size = len(problem.targets)  # backends' tolerances suit a sum of terms of order 1
-    whole = cp.Problem(cp.Minimize(size * lagrangian), model.constraints)
-    solve_conic(whole, "CLARABEL", accuracy=_ACCURACY)
-
-    x = point_of(model, program)
-    found = np.concatenate([form.prices() for form in model.forms])
-    cut, duals = cut_of(model, program, program.start if x is None else x, found)
-    cut, duals = cut.scaled(1 / size), duals.scaled(1 / size)
-    bound = program.least(cut.slope) - cut.offset if scores is None else program.bound(cut)[0]
+    loss_unit = 1.0 if scores is None else points.loss_unit
+    prices = claim.prices * points.row_units / loss_unit
+    duals, bound = explicit_completion(program, prices, with_loss=scores is not None)
     duals = _in_users_units(duals, presolve.problem, points, loss_unit)
     return Certificate.of(presolve.problem, duals, scores, loss_unit * bound)

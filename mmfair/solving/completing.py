@@ -11,17 +11,25 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from mmfair.core.checks import Vector
 from mmfair.model.matrices import Duals, Matrices
 from mmfair.model.minimisers import prox, weighted_response
 from mmfair.model.problem import Problem
+from mmfair.solving.basis_program import BasisProgram
+from mmfair.solving.by_cvxpy import as_modelled, cut_of, point_of
 from mmfair.solving.by_primal_dual import linear_weights
+from mmfair.solving.program import ScoreProgram
+from mmfair_solvers import cp
+from mmfair_solvers.conic import solve_conic
 from mmfair_solvers.conjugates import beyond_interval
 from mmfair_solvers.primal_dual import Point, Saddle, operator, primal_dual_steps
 from mmfair_solvers.tracker import next_review
 
 _MOST_STEPS = 20_000
+_ACCURACY = 1e-12  # of the explicit model
+_UNPRICED = 1e3  # spreads of the targets, by which a row with no price is loosened there
 
 
 class Completion(NamedTuple):
@@ -39,11 +47,10 @@ def tangent_duals(M: Matrices, prices: Vector, f: Vector) -> Duals:
     return Duals(prices, signs * M.largest_pair_duals(prices), M.signs(f) * prices[M.linear_rows])
 
 
-def dual_bound(problem: Problem, slope: Vector, offset: float, *, with_loss: bool = True) -> float:
-    """The minimum over the box of ``L(f) + slope @ f - offset``, found person by person."""
+def least_for_each(problem: Problem, slope: Vector, *, with_loss: bool = True) -> Vector:
+    """Each person's part of the minimum over the box of ``L(f) + slope @ f``."""
     shares = problem.shares if with_loss else np.zeros(len(slope))
-    least = weighted_response(problem.loss_function, shares, slope, problem.targets, problem.box)
-    return float(least.sum() - offset)
+    return weighted_response(problem.loss_function, shares, slope, problem.targets, problem.box)
 
 
 def _priced_excess(M: Matrices, duals: Duals, f: Vector, keep_pairs: bool) -> float:
@@ -96,6 +103,35 @@ def completions(
             due, pairs, z = next_review(k), np.zeros(len(caps)), unit * point.z
             pairs[priced] = z[: len(priced)]
             duals = Duals(prices, pairs, z[len(priced) :])
-            bound = dual_bound(problem, *M.inequality(duals), with_loss=with_loss)
+            slope, offset = M.inequality(duals)
+            bound = float(least_for_each(problem, slope, with_loss=with_loss).sum() - offset)
             loss = problem.mean_loss(point.f) if with_loss else 0.0
             yield Completion(duals, bound, loss + _priced_excess(M, duals, point.f, keep_pairs))
+
+
+def explicit_completion(
+    program: ScoreProgram, prices: Vector, *, with_loss: bool = True
+) -> tuple[Duals, float]:
+    """The duals and their bound, by the explicit model: for a hypothesis or a user's constraint.
+
+    Letting each limit move, at its price, makes that price the limit's dual.
+    """
+    problem, moved = as_modelled(program), cp.Variable(len(prices))
+    slack = cp.multiply(prices > 0, moved) + _UNPRICED * (prices == 0)
+    # A row that the hypothesis has added stays where it is.
+    model = problem.explicit(sparse.eye_array(len(problem.limits), len(prices)) @ slack)
+    lagrangian = prices @ moved + (model.problem.objective.expr if with_loss else 0)
+    size = len(problem.targets)  # backends' tolerances suit a sum of terms of order 1
+    whole = cp.Problem(cp.Minimize(size * lagrangian), model.constraints)
+    solve_conic(whole, "CLARABEL", accuracy=_ACCURACY)
+
+    x = program.start if (found := point_of(model, program)) is None else found
+    cut, duals = cut_of(model, program, x, np.concatenate([own.prices() for own in model.forms]))
+    cut, duals = cut.scaled(1 / size), duals.scaled(1 / size)
+    if not with_loss:
+        return duals, program.least(cut.slope) - cut.offset
+    bound = program.bound(cut)[0]
+    if isinstance(program, BasisProgram):  # for a smooth loss, its own slopes there are the best
+        slopes = program.loss.subgradient(program.scores(x), problem.targets)
+        bound = max(bound, program.bound_by(cut, slopes)[0])
+    return duals, bound

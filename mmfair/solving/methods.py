@@ -46,6 +46,8 @@ class Method:
     backend: str | None = None
     coarsens: bool = False
     """Whether it gains from merging people whose targets are only nearly equal."""
+    explicit: bool = False
+    """Whether it solves the explicit model, which has a variable for each pair."""
 
     def tracker(self, program: ScoreProgram, stop: Stop) -> Tracker:
         return Tracker(program, stop, self.max_iter)
@@ -60,7 +62,7 @@ def _cutting_planes(program: ScoreProgram, tracker: Tracker) -> Result:
 CUTTING_PLANE = Method("cutting-plane", _cutting_planes, 2_000, coarsens=True)
 PRIMAL_DUAL = Method("primal-dual", primal_dual, 100_000)
 SWITCHING = Method("switching", switching, 50_000, coarsens=True)
-CLARABEL = Method("clarabel", by_clarabel, sys.maxsize)
+CLARABEL = Method("clarabel", by_clarabel, sys.maxsize, explicit=True)
 _BY_NAME = {method.name: method for method in (CUTTING_PLANE, PRIMAL_DUAL, SWITCHING, CLARABEL)}
 _PRINTED_STEPS = 20_000
 
@@ -72,7 +74,7 @@ def cvxpy_method(backend: str = "CLARABEL", options: Mapping[str, Any] | None = 
         except BackendError as error:
             raise UnsupportedProblem(str(error)) from None
 
-    return Method("cvxpy", run, sys.maxsize, backend)
+    return Method("cvxpy", run, sys.maxsize, backend, explicit=True)
 
 
 def _printed_method(problem: Problem, variant: str, seed: Seed) -> Method:

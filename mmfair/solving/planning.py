@@ -69,9 +69,9 @@ def automatic_plan(first: Method, program: ScoreProgram, exact: bool) -> list[At
     """The explicit model finishes what a first-order method stalls on, and the other way round."""
     if first is CLARABEL:  # the cvxpy solver can also look for an anchor
         return [Attempt(first), *plan_for(cvxpy_method(), program, exact, always_finish=True)]
-    if first.backend:
+    if first.explicit:
         return plan_for(first, program, exact, always_finish=True)
-    if not _is_affordable(program):
+    if not is_affordable(program):
         return plan_for(first, program, exact)
     stall = _PRIMAL_DUAL_STALL if first is PRIMAL_DUAL else Stall(_patience(program))
     return [
@@ -89,12 +89,12 @@ def plan_for(
     cuts = Attempt(CUTTING_PLANE, None if exact else stall)
     if method is CUTTING_PLANE:
         return [cuts]
-    if method.backend and (always_finish or _needs_tangents(program)):
+    if method.explicit and (always_finish or _needs_tangents(program)):
         return [Attempt(method), cuts]
     return [Attempt(method)]
 
 
-def _is_affordable(program: ScoreProgram) -> bool:
+def is_affordable(program: ScoreProgram) -> bool:
     pairs, weights = program.problem.listing_cost()
     if isinstance(program, CurveProgram):  # its model also has rows for every person
         pairs += len(program.problem.targets)

@@ -21,7 +21,7 @@ from mmfair.solving.coefficient_program import CoefficientProgram
 from mmfair.solving.first_order import AsPrinted
 from mmfair.solving.free_program import FreeProgram
 from mmfair.solving.lifting import lift
-from mmfair.solving.methods import CLARABEL, Request
+from mmfair.solving.methods import Request
 from mmfair.solving.planning import Attempt, automatic_plan, first_choice, plan_for
 from mmfair.solving.presolve import Points, Presolve
 from mmfair.solving.program import ScoreProgram
@@ -145,15 +145,13 @@ def _solve_free(job: Job, merge: bool | None) -> Solution:
     coarsens = job.choice.method.coarsens if merge is None else merge
     bins = int(_BINS / tol**0.5) if coarsens and len(problem.targets) > _WORTH_COARSENING else 0
     points = _first_points(job, merge, bins)
-    program = FreeProgram(points.problem, points.links, points.cell)
+    program = _free_program(presolve, points)
     if judge.targets_will_do(presolve, program):
         return judge.solution(job, [], problem.targets)
 
     stages: list[Stage] = []
     best, loss = None, np.inf
     while True:
-        if conflict := program.tie_conflict():
-            raise judge.infeasible(presolve, *conflict)
         stages += _run(job, program, points, stages)
         x, status = stages[-1].result.x, stages[-1].result.status
         if x is not None and (scores := lift(presolve, points, program, x)) is not None:
@@ -162,7 +160,7 @@ def _solve_free(job: Job, merge: bool | None) -> Solution:
         if not can_refine or judge.is_proven(job, stages, loss):
             break
         bins, points = _refined(presolve, points, bins, judge.gap(job, stages, loss) / tol)
-        program = FreeProgram(points.problem, points.links, points.cell)
+        program = _free_program(presolve, points)
     if best is None:
         raise judge.undecided(job, stages)
     return judge.solution(job, stages, best)
@@ -177,9 +175,16 @@ def _first_points(job: Job, merge: bool | None, bins: int) -> Points:
             points = presolve.everyone()
     else:
         points = presolve.everyone()
-    if method.backend or method is CLARABEL:
+    if method.explicit:
         points.problem.check_listing()
     return points
+
+
+def _free_program(presolve: Presolve, points: Points) -> FreeProgram:
+    program = FreeProgram(points.problem, points.links, points.cell)
+    if conflict := program.tie_conflict():
+        raise judge.infeasible(presolve, *conflict)
+    return program
 
 
 def _refined(presolve: Presolve, points: Points, bins: int, excess: float) -> tuple[int, Points]:

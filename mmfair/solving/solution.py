@@ -151,7 +151,8 @@ class Solution:
 
         With a hypothesis, a constraint of your own, or group products too large to list, the pair
         duals are known only as the solver summed them. The minimum is then the one found from that
-        sum during the solve, unless the prices have been changed.
+        sum during the solve, unless the prices have been changed. Scores are taken to be of the
+        hypothesis, which ``primal`` does not test.
 
         Examples
         --------

@@ -14,9 +14,9 @@ import numpy as np
 from mmfair.core.checks import Vector, as_distances, as_vector
 from mmfair.model.matrices import Duals
 from mmfair.model.problem import Problem
-from mmfair.solving.completing import completions, tangent_duals
+from mmfair.solving.completing import completions, explicit_completion, tangent_duals
 from mmfair.solving.methods import CUTTING_PLANE, Method
-from mmfair.solving.planning import first_order_choice
+from mmfair.solving.planning import first_order_choice, is_affordable
 from mmfair.solving.presolve import Points, Presolve
 from mmfair.solving.program import ScoreProgram
 from mmfair_solvers.interior import find_interior
@@ -38,7 +38,7 @@ class UserMethod:
     solver: UserSolver
     timed: bool
     backend = None
-    coarsens = False
+    coarsens = explicit = False
 
     @property
     def name(self) -> str:
@@ -117,15 +117,14 @@ class _Prover:
     """Turns a solver's prices, and any pair duals, into bounds."""
 
     def __init__(self, program: ScoreProgram, tracker: Tracker) -> None:
-        self.program, self.tracker, problem = program, tracker, program.problem
-        self.completes = problem.is_separable and problem.can_list
+        self.program, self.tracker = program, tracker
         self.average: Cut | None = None
         self.signs: Vector | None = None
         """Of the linear rows' multipliers, as last completed."""
 
     def judge(self, offer: _Offer, x: Vector, k: int) -> None:
         assert offer.prices is not None
-        prices = np.pad(offer.prices, (0, len(self.program.limits) - len(offer.prices)))
+        prices = np.pad(offer.prices, (0, self._added_rows(offer.prices)))
         if offer.pair_duals is None:
             self._from_tangents(prices, x, k)
         else:
@@ -162,10 +161,29 @@ class _Prover:
         )
 
     def complete(self, offer: _Offer, *, only_to_prove: bool) -> None:
-        """Find what the offer left out: its pair duals, and which way each equation pushes."""
-        program, tracker = self.program, self.tracker
-        if offer.prices is None or not offer.prices.any() or not self.completes or tracker.proven:
+        """Find the duals that the offer left out, or had no place for, at its own prices."""
+        problem = self.program.problem
+        if offer.prices is None or not offer.prices.any() or self.tracker.proven:
             return
+        if problem.is_separable and problem.can_list:
+            self._complete_by_steps(offer, only_to_prove)
+        elif offer.pair_duals is not None and self._lacks_duals(offer.prices):
+            duals, bound = explicit_completion(self.program, offer.prices)
+            self.tracker.prove(bound, np.pad(duals.prices, (0, self._added_rows(duals.prices))))
+
+    def _added_rows(self, prices: Vector) -> int:
+        """Those of the hypothesis, which come after the problem's."""
+        return len(self.program.limits) - len(prices)
+
+    def _lacks_duals(self, prices: Vector) -> bool:
+        """Whether rows other than pairs are in play, and the explicit model can give theirs."""
+        others = np.delete(prices, self.program.problem.matrices.fairness_rows)
+        return bool(others.any() or self._added_rows(prices)) and is_affordable(self.program)
+
+    def _complete_by_steps(self, offer: _Offer, only_to_prove: bool) -> None:
+        """Its pair duals if it gave none, and which way each equation pushes."""
+        assert offer.prices is not None
+        program, tracker = self.program, self.tracker
         M, given = program.problem.matrices, offer.pair_duals is not None
         if given and not (offer.prices[M.linear_rows] * M.two_ended).any():
             return

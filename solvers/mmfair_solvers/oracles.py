@@ -208,7 +208,7 @@ class Result:
     refutation: Cut | None = None
     """In place of a point: a cut that nothing in the domain meets."""
     duals: Any = None
-    """What the solver gave with the cut behind the bound or the refutation, scaled as that cut was."""
+    """What came with the cut behind the bound or the refutation, scaled as that cut was."""
     judge_cpu_seconds: float = 0.0
     """Spent in restoring points and proving bounds."""
     borrowed: bool = False

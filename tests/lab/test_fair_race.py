@@ -41,6 +41,20 @@ def test_the_optimum_with_its_duals_is_optimal_at_its_first_yield(parts, presolv
         assert (found.status, found.borrowed, found.iterations <= 1) == ("optimal", False, True)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("curves", [False, True])
+def test_so_it_is_with_a_hypothesis_and_side_constraints(curves, seed):
+    rng, first = np.random.default_rng(seed), np.arange(20) < 10
+    y, groups = 0.05 + 0.6 * rng.random(20) + 0.3 * first, {"a": first, "b": ~first}
+    sets = mf.Comparisons.from_groups(groups)
+    fair = mf.Multifair(sets, mf.Distances.known([0.3, 0.25, 0.3]), 0)
+    side = mf.KeepMeans({"a": first}) if seed % 2 else mf.MoveLimit(0.1 if curves else 0.2)
+    X = np.c_[y + 0.05 * rng.normal(size=20), first]
+    problem = mf.Problem(y, [fair, side], hypothesis=mf.Curves(groups) if curves else mf.Linear(X))
+    found = mf.solve(problem, lambda problem: by_plain_cvxpy(problem)[1], 1e-4)
+    assert (found.status, found.borrowed) == ("optimal", False)
+
+
 @pytest.mark.parametrize("linear", [False, True])
 def test_pair_duals_are_used_as_given(linear):
     """With all of them the bound is the optimum. With none it is not, and is true."""
@@ -139,7 +153,8 @@ def test_the_hard_suite_has_its_own_tolerances_and_infeasible_problems():
         mf.datasets.instances([20], suite="hard")
 
 
-def test_highs_first_order_method_races_on_linear_programs():
+def test_highs_first_order_method_races_on_linear_programs(capfd):
     case = brute.random_case(2, "absolute")
     table = mf.compare_solvers(case.problem, solvers=["highs-pdlp"]).to_frame()
     assert table.loc["highs-pdlp", "loss"] == pytest.approx(case.optimum(), rel=1e-3)
+    assert capfd.readouterr().out == ""

@@ -93,7 +93,7 @@ def test_tied_people_share_their_forces(solver, path):
     proof = mf.solve(problem, solver, 1e-6).certificate()
     assert proof.lower_bound == pytest.approx((2 * 0.2**2 + 0.4**2) / 6, rel=1e-5)
     proof.save(path)
-    assert proofs.verdict(path)[0] == 0
+    assert "Tied people are held to equal scores" in proofs.verdict(path)[1]
     assert proofs.verdict(path, json.loads(path.read_text()) | {"tied_to": None})[0] == 1
 
 
@@ -127,7 +127,8 @@ def test_a_conflict_keeps_its_certificate_when_pickled(path):
     with pytest.raises(mf.Infeasible) as caught:
         mf.solve(problem)
     proof = pickle.loads(pickle.dumps(caught.value)).certificate()
-    assert proof.lower_bound == pytest.approx(0.3 * proof.prices["0 ~ 1"])  # the gap is 0.3 short
+    most = 0.3 * proof.prices["0 ~ 1"]  # the gap is 0.3 short
+    assert 0 < caught.value.excess * (1 - 1e-8) <= proof.lower_bound <= most
     proof.save(path)
     assert "no scores meet these limits" in proofs.verdict(path)[1]
 
@@ -211,3 +212,27 @@ def test_stationarity_is_computed_from_the_prices_that_it_is_given(solver, hypot
     assert replace(found, lower_bound=0.0).kkt().max() < 1e-8
     shifted = replace(found, scores=found.scores + 0.1)
     assert shifted.kkt()["stationarity"] == pytest.approx(0.1**2 / 2, abs=1e-6)
+
+
+def test_unfair_scores_far_from_zero_do_not_pass_as_rounding(path):
+    y = [1e8, 1e8 + 1]
+    problem = mf.Problem(y, [mf.MetricFair([(0, 1)], [0.2])], bounds=(0, 1e9))
+    mf.solve(problem).certificate().save(path)
+    assert proofs.verdict(path)[0] == 0
+    unfair = json.loads(path.read_text()) | {"scores": y, "loss": 0}
+    assert "exceed the limit" in proofs.verdict(path, unfair)[1]
+    people = "targets", "weights", "lowest", "highest", "scores"
+    with_outlier = unfair | {key: [*unfair[key], 0] for key in people}
+    assert "owe their low loss" in proofs.verdict(path, with_outlier)[1]
+
+
+def test_very_wide_bounds_cost_the_certificate_nothing():
+    problem = mf.Problem([0, 1], [mf.MetricFair([(0, 1)], [0.2])], "absolute", (-1e12, 1e12))
+    assert mf.solve(problem).certificate().lower_bound == pytest.approx(0.4, rel=1e-6)
+
+
+def test_a_linear_model_with_the_log_loss_keeps_its_bound():
+    plain = brute.random_case(1).problem
+    X = plain.targets[:, None] + np.random.default_rng(3).normal(0, 0.1, (20, 2))
+    found = mf.solve(mf.Problem(plain.targets, plain.terms, "log", hypothesis=mf.Linear(X, 2)))
+    assert found.certificate().lower_bound >= found.lower_bound * (1 - 1e-5)

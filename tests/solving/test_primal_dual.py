@@ -37,6 +37,17 @@ def test_a_users_prox_is_given_only_one_step_at_a_time():
     assert found.loss == pytest.approx(plain.optimum(), rel=1e-3)
 
 
+@pytest.mark.parametrize("solver", ["primal-dual", "clarabel"])
+def test_a_conflict_is_proven_within_wide_bounds(solver):
+    low = np.arange(4) < 2
+    terms = [
+        mf.MetricFair([(0, 1), (1, 2), (2, 3)], [0.1] * 3),
+        mf.KeepMeans({"a": low, "b": ~low}),
+    ]
+    with pytest.raises(mf.Infeasible):
+        mf.solve(mf.Problem([0, 0.1, 0.9, 1], terms, bounds=(-1e4, 1e4)), solver)
+
+
 def test_large_group_products_are_refused():
     with pytest.raises(mf.UnsupportedProblem, match='"cutting-plane"'):
         mf.solve(brute.column_problem(2_000)[0], "primal-dual")

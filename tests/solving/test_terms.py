@@ -117,9 +117,11 @@ def test_a_conflict_is_proven_and_named(solver, tol):
         assert prices @ problem.evaluate(scores).excess >= proof.excess - 1e-9
 
 
-def test_twins_whose_moves_cannot_meet_are_infeasible():
+@pytest.mark.parametrize(("loss", "most"), [("squared", 0.3), ("absolute", 0.1)])
+def test_twins_whose_moves_cannot_meet_are_infeasible(loss, most):
+    terms = [mf.MetricFair([(0, 1)], [0]), mf.MoveLimit(most, most)]
     with pytest.raises(mf.Infeasible, match="largest move"):
-        mf.solve(mf.Problem([0.1, 0.9], [mf.MetricFair([(0, 1)], [0]), mf.MoveLimit(0.3, 0.3)]))
+        mf.solve(mf.Problem([0.1, 0.9], terms, loss))
 
 
 @BY_SOLVER
