@@ -86,13 +86,11 @@ class ListedPairs:
         cls, n: int, left: Indices, right: Indices, weights: sparse.csr_array, sizes: Vector
     ) -> ListedPairs:
         """Add up the weights of repeated pairs, and drop pairs of one point or of no weight."""
-        i, j = left[weights.indices], right[weights.indices]
-        kept = (i != j) & (weights.data > 0)
-        keys, pair = np.unique(_key(i[kept], j[kept], n), return_inverse=True)
-        ends = np.concatenate([[0], np.cumsum(kept)])[weights.indptr]
-        shape = weights.shape[0], len(keys)
-        weights = sparse.csr_array((weights.data[kept].astype(float), pair, ends), shape)
-        weights.sum_duplicates()
+        weighed = np.bincount(weights.indices, weights.data, len(left)) > 0
+        kept = (left != right) & weighed
+        keys, pair = np.unique(_key(left[kept], right[kept], n), return_inverse=True)
+        entries = np.ones(len(pair)), pair, np.append(0, np.cumsum(kept))
+        weights = weights @ sparse.csr_array(entries, shape=(len(left), len(keys)))
         return cls(n, keys // n, keys % n, weights, sizes)
 
     @property
@@ -108,7 +106,7 @@ class ListedPairs:
         """The averaging matrix: ``W @ abs(D @ f)`` is each set's mean gap."""
         own = self.weights
         shares = own.data / np.repeat(self.sizes, np.diff(own.indptr))
-        return sparse.csr_array((shares, own.indices, own.indptr), own.shape)
+        return sparse.csr_array((shares, own.indices.copy(), own.indptr), own.shape)
 
     def at(self, scores: Vector) -> PairTangent:
         differences = self.D @ scores
@@ -153,14 +151,17 @@ class ListedPairs:
         return extremes.reindex(range(len(self.sizes)), fill_value=1.0).to_numpy().T
 
     @cached_property
-    def _running_weight(self) -> Vector:
-        return np.r_[0.0, np.cumsum(self.W.data)]
+    def _to_draw_from(self) -> tuple[sparse.csr_array, Vector]:
+        """``W`` and its running sum. Seeded sheets depend on the order that this product gives."""
+        W = sparse.diags_array(1 / np.where(self.sizes > 0, self.sizes, 1)) @ self.weights
+        return W, np.r_[0.0, np.cumsum(W.data)]
 
     def sample(self, row: int, size: int, rng: np.random.Generator) -> Indices:
-        start, end = self.W.indptr[row : row + 2]
-        running = self._running_weight[start : end + 1]
+        W, running = self._to_draw_from
+        start, end = W.indptr[row : row + 2]
+        running = running[start : end + 1]
         drawn = np.searchsorted(running[1:-1], rng.uniform(running[0], running[-1], size), "right")
-        pair = self.W.indices[start + drawn]
+        pair = W.indices[start + drawn]
         return np.column_stack([self.left[pair], self.right[pair]])
 
     def least_chance(self, odds: Vector) -> Vector:
