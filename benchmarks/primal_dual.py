@@ -17,13 +17,13 @@ from mmfair import verify
 
 
 def six_people():
-    """Each builds its model from the groups. They take turns, so that noise hits both alike."""
+    """Every solve is of a new problem. The two take turns, so that noise hits both alike."""
     y, women = np.array([0.2, 0.3, 0.4, 0.6, 0.7, 0.9]), np.arange(6) < 3
 
-    def ours(loss):
+    def stated(loss):
         sets = mf.Comparisons.from_groups({"women": women, "men": ~women})
         fair = mf.Multifair(sets, mf.Distances.known([0.2] * 3), tau=0.02)
-        return mf.solve(mf.Problem(y, [fair], loss))
+        return mf.Problem(y, [fair], loss)
 
     def typed(loss):
         i, j = np.triu_indices(6, 1)
@@ -34,12 +34,16 @@ def six_people():
         rows = [W @ cp.abs(D @ f) <= 0.22, f >= 0, f <= 1]
         return cp.Problem(cp.Minimize(mean), rows).solve("CLARABEL")
 
+    def turn(loss):
+        stating, problem = timed(lambda: stated(loss))
+        return stating, timed(lambda: mf.solve(problem))[0], timed(lambda: typed(loss))[0]
+
     for loss in "squared", "absolute":
-        turns = [[timed(lambda f=f, k=loss: f(k))[0] for f in (ours, typed)] for _ in range(500)]
-        mine, theirs = np.median(turns, axis=0)
+        stating, solving, theirs = np.median([turn(loss) for _ in range(500)], axis=0)
         print(
-            f"six people, {loss}: {1e3 * mine:.2f} ms, {mine / theirs:.2f} times cvxpy. "
-            f"Prices {ours(loss).prices.to_numpy().round(12)}"
+            f"six people, {loss}: {1e3 * solving:.2f} ms, {solving / theirs:.2f} times cvxpy, or "
+            f"{(stating + solving) / theirs:.2f} with the sets and the problem. "
+            f"Prices {mf.solve(stated(loss)).prices.to_numpy().round(12)}"
         )
 
 

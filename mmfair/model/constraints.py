@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -175,5 +176,5 @@ def row_names(constraints: Sequence[Constraint]) -> pd.Index:
 
 def by_constraint(constraints: Sequence[Constraint], per_row: np.ndarray) -> list[np.ndarray]:
     """Split an array with an entry for each row, along its last axis."""
-    ends = np.cumsum([len(c.limits) for c in constraints], dtype=int)
-    return np.split(per_row, ends, axis=-1)[:-1]
+    ends = accumulate((len(constraint.limits) for constraint in constraints), initial=0)
+    return [per_row[..., start:end] for start, end in pairwise(ends)]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -72,13 +72,9 @@ class Matrices:
             linear_rows=rows_of(LinearConstraint),
         )
 
-    @cached_property
-    def _transposes(self) -> tuple[sparse.csc_array, sparse.csc_array]:
-        return self.D.T, self.W.T
-
     def largest_pair_duals(self, prices: Vector) -> Vector:
         """``Wᵀλ``."""
-        return self._transposes[1] @ prices[self.fairness_rows]
+        return _sum_of_rows(prices[self.fairness_rows], self.W)
 
     def multiplier_range(self, prices: Vector) -> tuple[Vector, Vector]:
         """``-λ <= μ <= λ``, except that an end at infinity allows no push."""
@@ -106,7 +102,7 @@ class Matrices:
         As ``|z| <= Wᵀλ``, ``z·Df <= λ·W max(|Df| - δ, 0) + |z|·δ <= λ·b + |z|·δ``.
         """
         prices, z, mu = duals
-        slope = self._transposes[0] @ z
+        slope = _sum_of_rows(z, self.D)
         offset = prices[self.fairness_rows] @ self.b + np.abs(z) @ self.delta
         if mu.any():
             ends = np.select([mu > 0, mu < 0], [self.upper, self.lower])
@@ -122,6 +118,12 @@ def score_box(terms: Sequence[Term], bounds: Bounds, n: int) -> tuple[Vector, Ve
             low = np.maximum(low, term.ends.get(-1, low))
             high = np.minimum(high, term.ends.get(1, high))
     return low, high
+
+
+def _sum_of_rows(weights: Vector, A: sparse.csr_array) -> Vector:
+    """``weights @ A``, without the transpose that SciPy would build for it."""
+    entries = A.data * np.repeat(weights, A.indptr[1:] - A.indptr[:-1])
+    return np.bincount(A.indices, entries, A.shape[1]).astype(float, copy=False)
 
 
 def _joined(parts: list[np.ndarray], dtype: type = float) -> np.ndarray:

@@ -101,7 +101,9 @@ def _stacked(rows: Rows, columns: int) -> tuple[sparse.csc_array, Vector, dict[s
         entries += [block._replace(rows=first + block.rows) for block in blocks]
         first += len(h)
     row, column, value = map(np.concatenate, zip(*entries, strict=True))
-    G = sparse.csc_array((value, (row, column)), shape=(first, columns))
+    order = np.lexsort((row, column))
+    starts = np.searchsorted(column[order], np.arange(columns + 1))
+    G = sparse.csc_array((value[order], row[order], starts), shape=(first, columns))
     return G, np.concatenate([h for _, h in rows.values()]), spans
 
 
@@ -130,15 +132,17 @@ def by_clarabel(program: FreeProgram, tracker: Tracker) -> Result:
             factor * P, factor * q, G, h, accuracy, stop.max_iter, tracker.seconds_left
         )
         tracker.iteration += ran.iterations
-        duals = problem.matrices.feasible(_duals(problem, z / factor, spans))
-        if tracker.refute(program.cut_from(duals), duals):
+        duals, x = _duals(problem, z / factor, spans), program.nearest(y + moves[: len(y)])
+        if ran.status == "failed":  # the duals may prove that the rows conflict
+            ray = problem.matrices.feasible(duals)
+            tracker.refute(program.cut_from(ray), ray)
             break
-        x = program.nearest(y + moves[: len(y)])
         tracker.offer(x)
         for prices in priced_rows(duals.prices, program.linearize(x).excess):
-            if not tracker.proven:
-                kept = problem.matrices.feasible(duals._replace(prices=prices))
-                tracker.certify(program.cut_from(kept), kept, rescale=program.quadratic)
+            kept = problem.matrices.feasible(duals._replace(prices=prices))
+            tracker.certify(program.cut_from(kept), kept, rescale=program.quadratic)
+            if tracker.proven:
+                break
         if tracker.proven or ran.status != "optimal":
             break
     tracker.status = "inaccurate" if ran.status == "optimal" else ran.status

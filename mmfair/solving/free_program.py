@@ -6,7 +6,7 @@ People whom a limit of 0 ties share one coordinate, and limits on moves are part
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -80,7 +80,9 @@ class FreeProgram(ScoreProgram):
         if isinstance(loss, Log):
             inside = bound - side * _INSIDE * np.ptp(bounds)
             limits.append(self._tightest(side, side * np.maximum(side * y, side * inside)))
-        return side * np.min(side * np.array([np.full(len(self.scale), bound), *limits]), axis=0)
+        return reduce(
+            np.minimum if side > 0 else np.maximum, limits, np.full(len(self.scale), bound)
+        )
 
     @cached_property
     def _move_rows(self) -> list[MoveRow]:
