@@ -14,6 +14,7 @@ from mmfair_solvers.primal_dual import Point, Saddle, operator, primal_dual_step
 from mmfair_solvers.tracker import Tracker, next_review
 
 _FIRST_REVIEW = 10  # steps
+_NEARLY = 4  # times tol: with a gap under this, reviews come twice as often
 _WIDEST_MARGIN = 0.1  # of each set's limit
 _MARGIN_COST = 0.2  # of the gap, so that lowering the limits is never what keeps it open
 
@@ -87,8 +88,9 @@ def primal_dual(program: FreeProgram, tracker: Tracker) -> Result:
     point, steps = start, primal_dual_steps(splitting.saddle, start)
     for k, point in zip(tracker.steps("Primal-dual"), steps, strict=False):
         if k >= due:
-            due = next_review(k)
             prices = _review(splitting, tracker, point)
+            nearly = tracker.gap < _NEARLY * tracker.stop.tol
+            due = (k + next_review(k)) // 2 if nearly else next_review(k)
             if program.needs_interior:
                 splitting.lower_limits(_margin(tracker, float(prices[splitting.sets] @ limits)))
     if not (tracker.proven or tracker.refutation):

@@ -12,6 +12,7 @@ from mmfair_solvers.oracles import Indices, Vector
 
 _MOST_NEWTON_STEPS = 60  # far more than even a tiny ball takes from 0
 _SETTLED = 0.99  # after a Newton step of under 1%, what is left is of second order
+_STRAGGLERS = 0.05  # of very many balls, this share may wait for the next step of the method
 
 
 def beyond_interval(t: Vector, lower: Vector, upper: Vector, sigma: float) -> Vector:
@@ -57,6 +58,7 @@ class Balls:
             # With no entry above θ there is no slope to follow, so the first step goes back to 0.
             stranded = np.where(radii > 0, 0, np.inf) if k == 0 else theta.copy()
             last, theta = theta, np.divide(total - radii, slope, stranded, where=slope > 0).clip(0)
-            if (np.minimum(last, theta) >= _SETTLED * np.maximum(last, theta)).all():
+            unsettled = np.minimum(last, theta) < _SETTLED * np.maximum(last, theta)
+            if np.count_nonzero(unsettled) <= _STRAGGLERS * len(theta):
                 break
         return theta
