@@ -75,17 +75,18 @@ def fingerprint(*columns: np.ndarray) -> NDArray[np.uint64]:
     ).to_numpy()
 
 
-def twins(left: Indices, right: Indices, colour: NDArray[np.uint64], n: int) -> Indices:
+def twins(
+    left: Indices, right: Indices, pair: Indices, colour: NDArray[np.uint64], n: int
+) -> Indices:
     """Label people alike when swapping them maps the coloured pairs onto themselves.
 
+    The pairs of ``left`` and ``right`` are distinct, and ``pair`` says which has each colour.
     A person's signature is a hash of their partners and colours. Twins who are not partners have
     equal signatures. Twins who are partners do once their own pair is taken out.
     """
     # Summed over repeats, so that a pair listed twice is taken out whole.
-    edge, keys = pd.factorize(np.minimum(left, right) * n + np.maximum(left, right))
-    left, right = np.divmod(keys, n)
-    total = np.zeros(len(keys), dtype=np.uint64)
-    np.add.at(total, edge, colour)
+    total = np.zeros(len(left), dtype=np.uint64)
+    np.add.at(total, pair, colour)
     name = fingerprint(np.arange(1, n + 1))
     signature = np.zeros(n, dtype=np.uint64)
     np.add.at(signature, left, total * name[right])

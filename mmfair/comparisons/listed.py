@@ -173,7 +173,7 @@ class ListedPairs:
     def cells(self) -> Indices:
         entries = self.weights.tocoo()
         colour = fingerprint(entries.row, entries.data)
-        return twins(self.left[entries.col], self.right[entries.col], colour, self.n)
+        return twins(self.left, self.right, entries.col, colour, self.n)
 
     def components(self, rows: Mask) -> Indices:
         used = rows @ self.weights > 0

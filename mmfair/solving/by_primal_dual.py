@@ -42,7 +42,7 @@ class Splitting:
         radii = M.b[filled] / self.mean_weights
         self.balls = Balls(lengths, self.weights, M.delta[W.indices], radii)
 
-        K = operator(M.D[W.indices], 2 * M.A)
+        K = operator(M.pairs.take(W.indices, axis=0), 2 * M.A)
         weights = np.r_[self.weights, linear_weights(M)]
         self.shares = self.size * program.problem.shares
         self.saddle = Saddle(K, weights, self._prox_loss, self._prox_conjugate)

@@ -94,7 +94,7 @@ def completions(
         return np.minimum(np.maximum(beyond_interval(t, lower, upper, sigma), least), most)
 
     def steps(first: Point) -> Iterator[Point]:
-        K = operator(M.D[priced], 2 * M.A)
+        K = operator(M.pairs[priced], 2 * M.A)
         yield from primal_dual_steps(Saddle(K, weights, prox_loss, prox_conjugate), first)
 
     first, due = Point(f.clip(low, high), np.r_[start.pairs[priced], start.linear] / unit), 0

@@ -186,8 +186,9 @@ class OfPairs(OfFairness):
     term: OnPairs
 
     def cells(self) -> Indices:
-        left, right = self.term.pairs.T
-        return twins(left, right, fingerprint(self.term.pair_distances + 1), len(self.y))
+        n = len(self.y)
+        pair, keys = pd.factorize(np.sort(self.term.pairs, axis=1) @ [n, 1])
+        return twins(keys // n, keys % n, pair, fingerprint(self.term.pair_distances + 1), n)
 
     def reduced(self, to: Reduction) -> OnPairs:
         term = self.term

@@ -17,6 +17,8 @@ from mmfair_solvers.polish import polish
 from mmfair_solvers.tracker import Tracker
 
 _FIRST_POLISH = 10  # rounds: easy problems are done by then
+_PLAIN_ROUNDS = 12  # before cuts are taken anywhere but at the iterate
+_OUT = 0.3  # of the way from the best feasible point to the iterate
 _SLIGHT_GAIN = 0.9  # a polish that leaves this share of the gap came before the order had settled
 
 _ADMM_STEPS = 3  # in a round, since a step costs less than new cuts
@@ -47,16 +49,18 @@ def dykstra_step(
 def projection_method(program: SeparableProgram, tracker: Tracker) -> Result:
     """For ``½ |x - start|²``, whose minimum over the cuts is the projection of ``start``."""
     pool = find_interior(program, tracker)
-    x, here, polish_at = program.start, program.linearize(program.start), _FIRST_POLISH
-    normal = _Momentum(np.zeros_like(x))  # Dykstra's method creeps without it
+    probe, here, polish_at = program.start, program.linearize(program.start), _FIRST_POLISH
+    normal = _Momentum(np.zeros_like(probe))  # Dykstra's method creeps without it
 
     for k in tracker.steps("Cutting planes"):
-        pool.cut_off(here, x, program.room)
+        pool.cut_off(here, probe, program.room)
         x, correction, cut = dykstra_step(program, pool, program.start, normal.ahead)
         normal.move_to(correction)
-        here = program.linearize(x)
+        zigzags = program.ordered and k > _PLAIN_ROUNDS and (here.excess > 0).any()
+        probe = _in_out(tracker, x) if zigzags else x
+        here = program.linearize(probe)
         tracker.certify(cut)
-        tracker.offer(x)
+        tracker.offer(probe)
 
         if k >= polish_at and not tracker.proven:
             gap, polish_at = tracker.gap, _next_polish(k)
@@ -80,6 +84,12 @@ class _Momentum:
         move = new - self.last
         self.count = 0 if (self.ahead - new) @ move > 0 else self.count + 1
         self.last, self.ahead = new, new + self.count / (self.count + 3) * move
+
+
+def _in_out(tracker: Tracker, x: Vector) -> Vector:
+    """Where to take cuts when iterates zigzag around ties (Ben-Ameur and Neto)."""
+    assert tracker.x is not None
+    return tracker.x + _OUT * (x - tracker.x)
 
 
 def _next_polish(k: int) -> int:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mmfair_solvers.oracles import Vector
+from mmfair_solvers.oracles import Indices, Vector
 
 _CHECK_EVERY = 5  # steps, since the residual costs half a step
 _ENOUGH = 0.2  # restart once the residual has fallen to this share of its first value,
@@ -26,10 +26,16 @@ _MOST_CHANGE = 5  # in ω at a restart: at a kink one side stands still, and the
 _BALANCE = (1e-8, 1e8)  # the range of ω, which would grow without end on an infeasible problem
 
 
-def operator(*blocks: sparse.csr_array) -> sparse.coo_array:
-    """The blocks, one under another, in the form whose products are quickest for short rows."""
-    K = sparse.vstack(blocks, "csr").tocoo()
-    return sparse.coo_array((K.data, (K.row.astype(np.int32), K.col.astype(np.int32))), K.shape)
+def operator(pairs: Indices, A: sparse.csr_array) -> sparse.coo_array:
+    """The difference of each pair of coordinates, and then the rows of ``A``.
+
+    With rows as short as these, products are quickest in coordinate form with 32-bit indices.
+    """
+    lengths = np.append(np.full(len(pairs), 2), np.diff(A.indptr))
+    rows = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+    columns = np.concatenate([pairs.ravel(), A.indices], dtype=np.int32)
+    entries = np.append(np.tile([1.0, -1.0], len(pairs)), A.data)
+    return sparse.coo_array((entries, (rows, columns)), shape=(len(lengths), A.shape[1]))
 
 
 class Point(NamedTuple):
