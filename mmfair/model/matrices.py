@@ -74,7 +74,7 @@ class Matrices:
 
     def largest_pair_duals(self, prices: Vector) -> Vector:
         """``Wᵀλ``."""
-        return _sum_of_rows(prices[self.fairness_rows], self.W)
+        return prices[self.fairness_rows] @ self.W
 
     def multiplier_range(self, prices: Vector) -> tuple[Vector, Vector]:
         """``-λ <= μ <= λ``, except that an end at infinity allows no push."""
@@ -102,7 +102,7 @@ class Matrices:
         As ``|z| <= Wᵀλ``, ``z·Df <= λ·W max(|Df| - δ, 0) + |z|·δ <= λ·b + |z|·δ``.
         """
         prices, z, mu = duals
-        slope = _sum_of_rows(z, self.D)
+        slope = z @ self.D
         offset = prices[self.fairness_rows] @ self.b + np.abs(z) @ self.delta
         if mu.any():
             ends = np.select([mu > 0, mu < 0], [self.upper, self.lower])
@@ -120,14 +120,8 @@ def score_box(terms: Sequence[Term], bounds: Bounds, n: int) -> tuple[Vector, Ve
     return low, high
 
 
-def _sum_of_rows(weights: Vector, A: sparse.csr_array) -> Vector:
-    """``weights @ A``, without the transpose that SciPy would build for it."""
-    entries = A.data * np.repeat(weights, A.indptr[1:] - A.indptr[:-1])
-    return np.bincount(A.indices, entries, A.shape[1]).astype(float, copy=False)
-
-
 def _joined(parts: list[np.ndarray], dtype: type = float) -> np.ndarray:
-    return np.concatenate([np.zeros(0, dtype), *parts])
+    return parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0, dtype), *parts])
 
 
 def _stacked(blocks: list[sparse.csr_array], n: int) -> sparse.csr_array:

@@ -22,6 +22,7 @@ _CHECK_EVERY = 5  # steps, since the residual costs half a step
 _ENOUGH = 0.2  # restart once the residual has fallen to this share of its first value,
 _SOME = 0.8  # or to this share and is rising again,
 _LONGEST = 0.36  # or after this share of all the steps so far
+_SHORTEST = 4  # steps, if that is more
 _MOST_CHANGE = 5  # in ω at a restart: at a kink one side stands still, and the ratio is noise
 _BALANCE = (1e-8, 1e8)  # the range of ω, which would grow without end on an infeasible problem
 
@@ -31,11 +32,12 @@ def operator(pairs: Indices, A: sparse.csr_array) -> sparse.coo_array:
 
     With rows as short as these, products are quickest in coordinate form with 32-bit indices.
     """
-    lengths = np.append(np.full(len(pairs), 2), np.diff(A.indptr))
-    rows = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
-    columns = np.concatenate([pairs.ravel(), A.indices], dtype=np.int32)
-    entries = np.append(np.tile([1.0, -1.0], len(pairs)), A.data)
-    return sparse.coo_array((entries, (rows, columns)), shape=(len(lengths), A.shape[1]))
+    m, linear = len(pairs), A.tocoo()
+    first = np.arange(m, dtype=np.int32)
+    rows = np.concatenate([first, first, m + linear.row], dtype=np.int32)
+    columns = np.concatenate([pairs[:, 0], pairs[:, 1], linear.col], dtype=np.int32)
+    entries = np.concatenate([np.broadcast_to(1.0, m), np.broadcast_to(-1.0, m), linear.data])
+    return sparse.coo_array((entries, (rows, columns)), shape=(m + A.shape[0], A.shape[1]))
 
 
 class Point(NamedTuple):
@@ -58,7 +60,7 @@ class Saddle:
     def adjoint(self) -> sparse.coo_array:
         """The matrix of ``f ↦ ⟨z, K f⟩``, as a function of ``z``."""
         K = self.K
-        return sparse.coo_array((K.data * self.weights[K.row], (K.col, K.row)), K.shape[::-1])
+        return sparse.coo_array((K.data * self.weights.take(K.row), (K.col, K.row)), K.shape[::-1])
 
     @cached_property
     def degrees(self) -> Vector:
@@ -95,11 +97,13 @@ def halpern(saddle: Saddle, anchor: Point, omega: float, most: float) -> Iterato
     point = anchor
     for k in count(1):
         yield (stepped := chambolle_pock(saddle, point, omega))
+        if k >= most:
+            return
         if k == 1:
             first = last = residual(saddle, point, stepped, omega)
         elif k % _CHECK_EVERY == 0:
             now = residual(saddle, point, stepped, omega)
-            if now <= _ENOUGH * first or last < now <= _SOME * first or k >= most:
+            if now <= _ENOUGH * first or last < now <= _SOME * first:
                 return
             last = now
         point = Point(*(_reflected(*part, k) for part in zip(stepped, point, anchor, strict=True)))
@@ -128,7 +132,9 @@ def primal_dual_steps(saddle: Saddle, start: Point) -> Iterator[Point]:
     """Halpern's iteration, restarted from its last step with a new ω, without end."""
     anchor, omega, steps = start, 1.0, 0
     while True:
-        for point in halpern(saddle, anchor, omega, _LONGEST / (1 - _LONGEST) * steps):
+        for point in halpern(
+            saddle, anchor, omega, max(_LONGEST / (1 - _LONGEST) * steps, _SHORTEST)
+        ):
             steps += 1
             yield point
         omega = rebalanced(omega, *saddle.lengths(point.f - anchor.f, point.z - anchor.z))
