@@ -48,6 +48,7 @@ def cases(data):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", mf.NotOptimalWarning)  # the status is printed
+    mf.solve(standard_problem(100))  # so that the baseline does not time the imports
     baseline = None
     for name, problem in cases(data_folder(__doc__)):
         seconds, found = timed(lambda p=problem: mf.solve(p, time_limit=15))

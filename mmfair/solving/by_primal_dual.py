@@ -16,7 +16,8 @@ from mmfair_solvers.tracker import Tracker, next_review
 _FIRST_REVIEW = 10  # steps
 _NEARLY = 4  # times tol: with a gap under this, reviews come twice as often
 _WIDEST_MARGIN = 0.1  # of each set's limit
-_MARGIN_COST = 0.2  # of the gap, so that lowering the limits is never what keeps it open
+_FIRST_COST = 0.2  # of the loss, which the margins may cost until some scores meet the limits
+_LATER_COST = 0.3  # of tol, so that the margins are never what keeps the gap open
 
 
 def linear_weights(matrices: Matrices) -> Vector:
@@ -110,6 +111,7 @@ def _review(splitting: Splitting, tracker: Tracker, point: Point) -> Vector:
 
 
 def _margin(tracker: Tracker, priced_limits: float) -> float:
-    """The share of each limit to give up. At the present prices, it costs a part of the gap."""
-    affordable = _MARGIN_COST * tracker.gap * abs(tracker.lower_bound)
+    """The share of each limit to give up. The present prices say what that costs."""
+    cost = _FIRST_COST if tracker.x is None else _LATER_COST * tracker.stop.tol
+    affordable = cost * abs(tracker.lower_bound)
     return min(affordable / priced_limits, _WIDEST_MARGIN) if priced_limits > 0 else 0.0
