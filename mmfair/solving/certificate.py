@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
-import msgspec
 import numpy as np
 import pandas as pd
 
@@ -112,6 +111,8 @@ class Certificate:
 
         The file holds every person's target and score, so treat it as personal data.
         """
+        import msgspec  # which a solve should not have to load
+
         with replacing(path) as draft:
             draft.write_bytes(msgspec.json.encode(self._content()))
 
