@@ -80,6 +80,12 @@ def test_careless_pair_duals_never_prove_too_much(seed):
     brute.random_mixture(seed, curves=seed > 8).check(careless, 1e-2, presolve=bool(seed % 2))
 
 
+def test_pair_duals_beyond_the_prices_are_clipped():
+    """At the price p the most that can be proven is 0.85 p - 2 p²."""
+    found = mf.solve(brute.pair_problem(), lambda _: ([0.425, 0.575], [0.1], [-0.2125]))
+    assert found.history["lower_bound"].iloc[1] == pytest.approx(0.085 - 0.02)
+
+
 def test_pair_duals_of_the_wrong_length_are_named():
     with pytest.raises(ValueError, match="pair duals from step 1"):
         mf.solve(brute.pair_problem(), lambda _: ([0.4, 0.5], [1], [1, 2]))

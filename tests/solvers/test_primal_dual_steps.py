@@ -26,6 +26,13 @@ def test_two_steps_by_hand():
     assert (*second.f, *second.z) == pytest.approx((0.2, 0.8, -0.4))
 
 
+def test_the_third_step_starts_from_a_reflection_pulled_towards_the_anchor():
+    """It starts from (2 (0.4, 0.6, -0.4) + (0, 1, 0)) / 3, where the scores are in balance."""
+    start = Point(np.array([0.0, 1.0]), np.zeros(1))
+    *_, third = islice(primal_dual_steps(pair_within(0.2), start), 3)
+    assert (*third.f, *third.z) == pytest.approx((4 / 15, 11 / 15, -0.4))
+
+
 def test_the_steps_reach_the_saddle_point():
     *_, last = islice(primal_dual_steps(pair_within(0.2), Point(np.ones(2), np.ones(1))), 100)
     assert (*last.f, *last.z) == pytest.approx((0.4, 0.6, -0.4), abs=1e-9)

@@ -88,7 +88,7 @@ def test_a_stall_on_merged_points_refines_them(monkeypatch):
 
 @pytest.mark.filterwarnings("ignore::mmfair.FewRatingsWarning")
 def test_matched_credit_clients_are_proven_with_few_cuts(monkeypatch):
-    """With no limit on ADMM's step, the bound stops rising here, and the cuts pile up."""
+    """The first merged points cannot prove this, and waiting on them piles up cuts."""
     people = pd.read_csv(shared_data("credit_scores.csv.gz"))
     ratings = pd.read_csv(shared_data("credit_ratings_simulated.csv"))
     ratings[["left", "right"]] -= 1
