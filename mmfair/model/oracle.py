@@ -22,7 +22,7 @@ from mmfair_solvers.conic import solve_conic
 class Oracle:
     """Minimise ``loss(f)`` subject to ``excess(f) <= 0``, over the image of ``project``.
 
-    The built-in constraints also have a structure, for methods that can use it:
+    The built-in constraints also have a structure, for methods that can use it::
 
         W max(|D f| - delta, 0) <= b        lower <= A f <= upper        box[0] <= f <= box[1]
 
