@@ -57,6 +57,7 @@ _OTHER = _Backend("", "semidefinite", (), (), ())  # it runs on its defaults, if
 
 _CATCH_SIGNALS = ("ECOS", "ECOS_BB", "SCS", "OSQP")
 _REFUSALS = (TypeError, ValueError, AttributeError)  # how backends reject an option
+_NO_STATUS = "Cannot unpack invalid solution"  # cvxpy's ValueError, when a backend ends undecided
 
 
 class BackendError(ValueError):
@@ -153,6 +154,8 @@ def solve_conic(
         try:
             interruptible(problem, backend, **{**ours, **(options or {})})
         except (cp.SolverError, *_REFUSALS) as error:
+            if str(error).startswith(_NO_STATUS):
+                return ConicRun("failed", 0, 0.0)
             # For OSQP, cvxpy wraps a refusal in its own error.
             if options and any(isinstance(e, _REFUSALS) for e in (error, *error.args)):
                 raise ValueError(

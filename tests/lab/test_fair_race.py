@@ -164,3 +164,12 @@ def test_highs_first_order_method_races_on_linear_programs(capfd):
     table = mf.compare_solvers(case.problem, solvers=["highs-pdlp"]).to_frame()
     assert table.loc["highs-pdlp", "loss"] == pytest.approx(case.optimum(), rel=1e-3)
     assert capfd.readouterr().out == ""
+
+
+def test_a_backend_that_ends_undecided_fails_and_does_not_end_the_race(monkeypatch):
+    def undecided(problem, *args, **options):
+        problem.unpack(cp.reductions.Solution("UNKNOWN", None, {}, {}, {}))
+
+    monkeypatch.setattr(cp.Problem, "solve", undecided)
+    race = mf.compare_solvers(brute.random_case(2, "absolute").problem, solvers=["highs-pdlp"])
+    assert race.to_frame().loc["highs-pdlp", "status"] == "failed"
