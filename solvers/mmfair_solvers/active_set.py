@@ -1,0 +1,144 @@
+"""The dual active-set method, in rational arithmetic, for ``min ½ Σ h x² + c·x`` with ``A x <= b``.
+
+It holds some faces as equalities. The point ``x`` is the minimum on those faces, and their
+multipliers ``u`` are never negative, so ``x`` is optimal as soon as it is feasible. Until then it
+takes a violated face, and raises that face's multiplier until the face is met.
+
+With ``h > 0`` this is Goldfarb and Idnani's method, and with ``h = 0`` it is the dual simplex
+method. The objective never falls, and it rises at each step of positive length, so a working set
+can come back only by steps of length 0. After such a step Bland's rule chooses the faces, which
+prevents that. So the method ends.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import count
+
+import numpy as np
+
+from mmfair_solvers.rationals import Rationals, zeros
+from mmfair_solvers.working_set import Bound, Face, Program, WorkingSet
+
+Tick = Callable[[], None]
+"""Called before each step. It may raise an exception to stop the method."""
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """The minimum on the faces of a working set. If it is feasible, it is that of the program."""
+
+    x: Rationals
+    u: Rationals
+    """A multiplier for each face."""
+    working: WorkingSet
+
+    @classmethod
+    def on(cls, working: WorkingSet, program: Program) -> Optimum:
+        return cls(*working.solve(program.c, working.limits), working)
+
+
+class Empty(Exception):
+    """No point is feasible. These multiples of the faces add up to ``0 <= a negative number``."""
+
+    def __init__(self, multipliers: dict[Face, Fraction]) -> None:
+        super().__init__()
+        self.multipliers = multipliers
+
+
+def dual_active_set(program: Program, tick: Tick, start: WorkingSet | None = None) -> Optimum:
+    """The optimum, from a working set whose multipliers are not negative. Raises `Empty`."""
+    now, stalled = Optimum.on(start or WorkingSet.first(program), program), False
+    number = dict(zip(now.working.faces, count()))  # every face so far, for Bland's rule
+    while True:
+        earlier = (face for face in number if stalled and face.excess(now.x) > 0)
+        face = next(earlier, None) or program.violated(now.x)
+        if face is None:
+            return now
+        number.setdefault(face, len(number))
+        now = _bring_in(face, now, program, number, tick)
+        stalled = now.u[-1] == 0
+
+
+def _bring_in(
+    face: Face, now: Optimum, program: Program, number: dict[Face, int], tick: Tick
+) -> Optimum:
+    """Raise the face's multiplier until it is met, dropping each face whose own reaches 0."""
+    x, u, working, multiplier = now.x, now.u, now.working, Fraction(0)
+    while True:
+        tick()
+        dx, du = working.solve(face.normal, Rationals(zeros(len(u))))
+        fall = -(face.normal @ dx)  # of the excess, for each unit of the multiplier
+        step, k = _ratio_test(u, du, [number[held] for held in working.faces])
+        if step is None and fall == 0:
+            raise Empty(dict(zip([*working.faces, face], [*du, Fraction(1)], strict=True)))
+
+        if step is None or face.excess(x) <= fall * step:  # a full step, which meets the face
+            step = face.excess(x) / fall
+            u = u.stepped(du, step).appended(multiplier + step)
+            return Optimum(x.stepped(dx, step), u, _regular(working.changed(add=face)))
+
+        if (smaller := working.changed(drop=k)) is None:
+            # Without face k, x can slide to the new face at no cost: a pivot of the simplex method.
+            return Optimum.on(_regular(working.changed(drop=k, add=face)), program)
+
+        x, u = x.stepped(dx, step), u.stepped(du, step).take(np.arange(len(u)) != k)
+        working, multiplier = smaller, multiplier + step  # a partial step
+
+
+def _ratio_test(u: Rationals, du: Rationals, numbers: list[int]) -> tuple[Fraction | None, int]:
+    """The step at which a multiplier first reaches 0, and which. Ties go to the lowest number."""
+    falling = np.flatnonzero(du.numerators < 0).tolist()
+    if not falling:
+        return None, -1
+    tops, bottoms = u.numerators.tolist(), du.numerators.tolist()
+    k = min(falling, key=lambda k: (Fraction(tops[k], -bottoms[k]), numbers[k]))
+    return -u[k] / du[k], k
+
+
+def _regular(working: WorkingSet | None) -> WorkingSet:
+    assert working is not None, "the choice of step keeps the KKT equations regular"
+    return working
+
+
+def among_optima(program: Program, found: Optimum) -> Program:
+    """The program whose feasible points are this one's optima. Give it a new objective.
+
+    They agree with ``x`` wherever there is curvature, and meet each face that has a positive
+    multiplier with equality.
+    """
+    held = [face for face, u in zip(found.working.faces, found.u, strict=True) if u > 0]
+    fixed = {face.label.variable for face in held if isinstance(face.label, Bound)}
+    fixed |= set(np.flatnonzero(program.h.numerators).tolist())
+    low, high = (
+        Rationals.of(found.x[j] if j in fixed else end for j, end in enumerate(ends))
+        for ends in (program.low, program.high)
+    )
+    reversed_faces = [
+        Face(("reversed", face.label), face.normal * -1, -face.limit)
+        for face in held
+        if not isinstance(face.label, Bound)
+    ]
+
+    def separate(x: Rationals) -> Face | None:
+        known = (face for face in [*reversed_faces, *found.working.faces] if face.excess(x) > 0)
+        return next(known, None) or program.separate(x)
+
+    return replace(program, low=low, high=high, separate=separate)
+
+
+def another_optimum(program: Program, found: Optimum, tick: Tick) -> Rationals | None:
+    """A second optimum, or None if there is only one.
+
+    The working set determines ``x``, so any other optimum is off one of its faces, whose
+    multiplier must be 0. One linear program finds the optimum that is furthest from those faces.
+    """
+    loose = [face for face, u in zip(found.working.faces, found.u, strict=True) if u == 0]
+    if not loose or program.h.numerators.all():
+        return None
+    nothing = Rationals(zeros(len(program.c)))
+    towards = sum((face.normal for face in loose), nothing)
+    x = dual_active_set(replace(among_optima(program, found), h=nothing, c=towards), tick).x
+    return x if towards @ x < towards @ found.x else None
