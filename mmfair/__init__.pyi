@@ -21,6 +21,9 @@ from .distances.similarity import Ratings as Ratings
 from .estimators import MultifairClassifier as MultifairClassifier
 from .estimators import MultifairRegressor as MultifairRegressor
 from .estimators import MultifairRepair as MultifairRepair
+from .exact import ExactPath as ExactPath
+from .exact import ExactSolution as ExactSolution
+from .exact import solve_exact as solve_exact
 from .lab import benchmark as benchmark
 from .lab import compare_solvers as compare_solvers
 from .metric import TripletMetric as TripletMetric

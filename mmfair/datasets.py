@@ -23,11 +23,13 @@ from mmfair.core.checks import (
 )
 from mmfair.core.frames import as_table
 from mmfair.distances import Distances
+from mmfair.exact import exam_problem
 from mmfair.lab.suite import instances
 from mmfair.metric import simulate_features, simulate_metric, simulate_triplets
 
 __all__ = [
     "Instance",
+    "exam_problem",
     "instances",
     "parity_instance",
     "simulate_features",

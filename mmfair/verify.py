@@ -1,7 +1,8 @@
 """Check a certificate in exact arithmetic:  python -m mmfair.verify proof.json
 
 This file needs only the standard library, so it can be copied out and run by itself. Each float is
-read as the fraction that it is. The problem is to minimise the weighted mean of L(f, y) subject to
+read as the fraction that it is, and an exact answer's numbers are saved as fractions. The problem
+is to minimise the weighted mean of L(f, y) subject to
 
     lowest <= f <= highest,    W max(|D f| - delta, 0) <= limits,    lower <= A f <= upper.
 
@@ -17,6 +18,7 @@ from __future__ import annotations
 
 import json
 import sys
+from decimal import Decimal
 from fractions import Fraction as Q
 from pathlib import Path
 from typing import Any
@@ -93,6 +95,8 @@ def checked_loss(proof: Proof) -> Q:
     f, y, (low, high) = proof["scores"], proof["targets"], proof["bounds"]
     slack = ROUNDING * min(high - low, 1000 * (max(y) - min(y)) or high - low)
     slack += max(map(abs, f)) * Q(1, 10**14)  # a few of a float's own steps
+    if proof.get("exact"):
+        slack = Q(0)
     for i, (score, a, b) in enumerate(zip(f, proof["lowest"], proof["highest"], strict=True)):
         require(a - slack <= score <= b + slack, f"score {i} is outside its limits")
         require(low <= a and b <= high, f"the limits of score {i} are outside the bounds")
@@ -126,11 +130,19 @@ def verify(proof: Proof) -> str:
     value, claim = checked_loss(proof), proof["loss"]
     require(abs(value - claim) <= ROUNDING * value, f"the loss is {float(value):.12g}, not as said")
     require(value >= bound * Q(999, 1000), "the scores owe their low loss to exceeding a limit")
-    gap = 1 - bound / value if value else 0
+    require(value == claim == bound or not proof.get("exact"), "the gap is not exactly 0")
+    gap = "exactly 0" if bound == value else f"{float(1 - bound / value if value else 0):.2g}"
     return (
         f"the scores meet every limit, with a loss of {float(value):.12g}. No scores that do have "
-        f"a loss below {float(bound):.12g}. The gap is {float(gap):.2g}.{tied}"
+        f"a loss below {float(bound):.12g}. The gap is {gap}.{tied}"
     )
+
+
+def from_json(entries: dict[str, Any]) -> Any:
+    """{"fraction": "17/40"} is a number. Unlike int, Decimal reads any number of digits."""
+    if entries.keys() != {"fraction"}:
+        return entries
+    return Q(*(Q(Decimal(part)) for part in str(entries["fraction"]).split("/")))
 
 
 def main(arguments: list[str]) -> int:
@@ -139,7 +151,9 @@ def main(arguments: list[str]) -> int:
         return 0 if len(arguments) == 1 else 2
     try:
         text = Path(arguments[0]).read_bytes()
-        proof = json.loads(text, parse_float=lambda s: Q(float(s)), parse_constant=Q)
+        proof = json.loads(
+            text, parse_float=lambda s: Q(float(s)), parse_constant=Q, object_hook=from_json
+        )
         if not isinstance(proof, dict) or proof.get("format") != "mmfair certificate":
             print("Not checked: this is not a certificate. Make one with repair --certificate.")
         elif proof["version"] != 1:

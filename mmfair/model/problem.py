@@ -26,6 +26,8 @@ from mmfair.model.formulas import Formulas, Hypothesis
 from mmfair.model.hypotheses import free_variables
 from mmfair.model.losses import LOSSES, Loss
 from mmfair.model.oracle import Oracle
+from mmfair.model.writing import written
+from mmfair.model.writing.lines import as_display, as_latex, as_text
 from mmfair_solvers import cp
 
 
@@ -47,7 +49,7 @@ class Evaluation:
     excess: Vector = field(repr=False, compare=False)
 
 
-@dataclass(frozen=True, eq=False, init=False)
+@dataclass(frozen=True, eq=False, init=False, repr=False)
 class Problem(Formulas):
     """Minimise the weighted mean of ``loss(f[i], targets[i])`` subject to the constraints.
 
@@ -135,11 +137,37 @@ class Problem(Formulas):
     def to_mps(self, path: str | PathLike[str]) -> None:
         """Write the explicit linear or quadratic program, whose scores are ``f0``, ``f1``, ….
 
-        It takes the squared, absolute and hinge losses, and every built-in constraint.
+        It takes the squared, absolute and hinge losses, and every built-in constraint. Each row
+        carries its name, with ``_`` for a space.
         """
         from mmfair.model.mps import write_mps  # loads HiGHS
 
         write_mps(self, path)
+
+    def to_latex(self, dual: bool = False) -> str:
+        r"""The program, or its Lagrange dual, as ``align*`` environments for ``amsmath``.
+
+        Up to 12 people are written with every number. A larger problem, or one with a hypothesis or
+        a constraint of your own, is summarised. A problem shows the same program in a notebook, and
+        in plain text when it is printed.
+
+        Examples
+        --------
+        >>> problem = mf.Problem([0.0, 1.0], [mf.MetricFair([(0, 1)], [0.25])])
+        >>> print(problem)
+        minimise    1/4 [f0^2 + (f1 - 1)^2]
+        subject to  |f0 - f1| <= 1/4  0 ~ 1
+                    0 <= f_i <= 1     for every i
+        >>> r"|z_{0,1}| \le \lambda_{0}" in problem.to_latex(dual=True)
+        True
+        """
+        return as_latex({"": written(self, dual=dual)})
+
+    def __repr__(self) -> str:
+        return as_text(written(self))
+
+    def _repr_latex_(self) -> str:
+        return as_display({"": written(self)})
 
     def to_cvxpy(self) -> CvxpyModel:
         """The explicit model, with a variable for each pair.

@@ -8,7 +8,7 @@ from mmfair.report.curves import plot_curves
 from mmfair.report.markdowns import plot_balance, plot_markdowns
 from mmfair.report.page import render_report, write_report
 from mmfair.report.plots import plot_gaps, plot_moves, plot_prices
-from mmfair.report.solvers import plot_convergence, plot_profile, plot_tradeoff
+from mmfair.report.solvers import plot_convergence, plot_path, plot_profile, plot_tradeoff
 
 __all__ = [
     "plot_balance",
@@ -17,6 +17,7 @@ __all__ = [
     "plot_gaps",
     "plot_markdowns",
     "plot_moves",
+    "plot_path",
     "plot_prices",
     "plot_profile",
     "plot_tradeoff",

@@ -1,7 +1,9 @@
-"""Plots of solves: the proven gap against time, profiles, and the loss against ``tau``."""
+"""Plots of solves: the proven gap against time, profiles, and answers against ``tau``."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from fractions import Fraction
 from itertools import cycle
 from typing import Any
 
@@ -10,11 +12,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from mmfair.core.checks import check_choice
+from mmfair.exact import ExactPath
 from mmfair.lab import Benchmark, SolverComparison
 from mmfair.report import canvas
 from mmfair.solving import Solution
 
 _FLOOR = 1e-10  # a logarithmic axis has no place for a gap of 0
+_SHORT = 1_000  # a denominator that is too long for a label
+_NAMED = 12  # the most people, and the most breakpoints, that the plot of a path labels
 
 
 def plot_convergence(
@@ -126,6 +131,57 @@ def plot_tradeoff(curve: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     ax.set(xlabel="slack τ", ylabel="loss")
     ax.grid(color=canvas.GREY, linewidth=0.5)
     return ax
+
+
+def plot_path(path: ExactPath, *, ax: Axes | None = None) -> Axes:
+    """Each person's optimal score against ``tau``, with a grey line at each breakpoint.
+
+    Lines that run together are people who are tied. Up to 12 people are numbered at the right, and
+    breakpoints with short fractions are labelled at the top, where there is room.
+
+    Examples
+    --------
+    >>> sets = mf.Comparisons.from_pairs({"pair": [(0, 1)]}, n=2)
+    >>> fair = mf.Multifair(sets, mf.Distances.known([0.2]), tau=0.1)
+    >>> ax = mf.report.plot_path(mf.solve_exact(mf.Problem([0.0, 1.0], [fair])).path())
+    >>> ax.lines[0].get_ydata().tolist()
+    [0.4, 0.0, 0.0]
+    """
+    if not isinstance(path, ExactPath):
+        raise TypeError(
+            f"path must come from solve_exact(...).path(), not be {type(path).__name__}."
+        )
+    ax, bends = canvas.axes(ax), path.breakpoints
+    taus = [*bends, bends[-1] + ((bends[-1] - bends[0]) / 12 or Fraction(1, 10))]  # flat beyond
+    x, scores = np.array(taus, float), np.array([path.scores(tau) for tau in taus], float)
+    for own, colour in zip(scores.T, cycle(canvas.COLOURS)):
+        ax.plot(x, own, color=colour, linewidth=1.8 if len(scores.T) <= _NAMED else 0.8)
+    ax.vlines(x[:-1], 0, 1, canvas.GREY, transform=ax.get_xaxis_transform(), lw=0.8, zorder=0)
+    ax.set(xlabel="slack τ", ylabel="optimal score", xlim=(x[0], x[-1]))
+
+    short = [tau for tau in bends if tau.denominator < _SHORT]
+    shown = [near[0] for near in _clusters(short, list(map(float, short)), (x[-1] - x[0]) / _NAMED)]
+    top = ax.secondary_xaxis("top")
+    top.set_ticks(list(map(float, shown)), list(map(str, shown)), fontsize=canvas.FONT_SIZE)
+    top.spines["top"].set_visible(False)
+    if len(final := scores[-1]) <= _NAMED:
+        for near in _clusters(range(len(final)), final.tolist(), np.ptp(scores) / (2 * _NAMED)):
+            label, place = (
+                ", ".join(f"$f_{{{i}}}$" for i in sorted(near)),
+                (x[-1], final[near].mean()),
+            )
+            ax.annotate(label, place, (4, 0), textcoords="offset points", va="center")
+    return ax
+
+
+def _clusters(items: Iterable[Any], places: list[float], room: float) -> list[list[Any]]:
+    """The items in order of place, in runs that are too close together for a label each."""
+    runs: dict[float, list[Any]] = {}
+    start = -np.inf
+    for place, item in sorted(zip(places, items, strict=True)):
+        start = place if place > start + room else start
+        runs.setdefault(start, []).append(item)
+    return list(runs.values())
 
 
 def _runs(result: SolverComparison | Solution) -> list[tuple[str, str, pd.DataFrame]]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
 from os import PathLike
 from typing import Any
 
@@ -30,12 +32,13 @@ _ROUNDING = 1e-14  # of the sizes of the terms in the bound, so that the claim h
 class Certificate:
     """Duals that prove a lower bound on the loss, or that no scores meet the limits.
 
-    With fairness written as ``W max(|D f| - δ, 0) <= b``, prices ``λ >= 0`` and ``|z| <= Wᵀλ``,
+    With fairness written as ``W max(|D f| - δ, 0) <= b``, prices ``λ >= 0`` and ``|z| <= Wᵀλ``::
 
         least loss >= min over the box of [L(f) + zᵀD f + μᵀA f] - λᵀb - |z|ᵀδ - μᵀends,
 
     where a linear row's end is its upper one if ``μ > 0``, and else its lower one. The box is the
-    bounds and the limits on moves. Without ``L``, a value above 0 proves infeasibility.
+    bounds and the limits on moves. Without ``L``, a value above 0 proves infeasibility. In a
+    certificate from `solve_exact` every number is a ``Fraction``, and nothing is rounded.
 
     Attributes
     ----------
@@ -114,10 +117,24 @@ class Certificate:
         import msgspec  # which a solve should not have to load
 
         with replacing(path) as draft:
-            draft.write_bytes(msgspec.json.encode(self._content()))
+            draft.write_bytes(msgspec.json.encode(self._content(), enc_hook=_as_ratio))
+
+    def _heading(self) -> dict[str, Any]:
+        loss = self.problem.loss_function
+        return {
+            "format": "mmfair certificate",
+            "version": VERSION,
+            "unchecked": self.unchecked,
+            "loss_function": _CHECKED_LOSSES.get(type(loss), str(loss)),
+            "huber_delta": float(loss.delta) if isinstance(loss, Huber) else None,
+        }
+
+    def _pairs(self) -> dict[str, list[Any]]:
+        left, right = self.pairs.T.tolist()
+        return {"left": left, "right": right, "pair_duals": self.pair_duals.tolist()}
 
     def _content(self) -> dict[str, Any]:
-        problem, M, loss = self.problem, self.problem.matrices, self.problem.loss_function
+        problem, M = self.problem, self.problem.matrices
         n, scores = len(problem.targets), self.scores
         W = np.split(M.W.indices, M.W.indptr[1:-1]), np.split(M.W.data, M.W.indptr[1:-1])
         A = np.split(M.A.indices, M.A.indptr[1:-1]), np.split(M.A.data, M.A.indptr[1:-1])
@@ -136,12 +153,7 @@ class Certificate:
             "people": A[0],
             "coefficients": A[1],
         }
-        return {
-            "format": "mmfair certificate",
-            "version": VERSION,
-            "unchecked": self.unchecked,
-            "loss_function": _CHECKED_LOSSES.get(type(loss), str(loss)),
-            "huber_delta": float(loss.delta) if isinstance(loss, Huber) else None,
+        return self._heading() | {
             "bounds": list(map(float, problem.bounds)),
             "loss": None if scores is None else problem.mean_loss(scores),
             "lower_bound": self.lower_bound,
@@ -151,17 +163,21 @@ class Certificate:
             "highest": problem.box[1].tolist(),
             "tied_to": problem.space.leaders.tolist() if isinstance(problem.space, Tied) else None,
             "scores": None if scores is None else scores.tolist(),
-            "left": self.pairs[:, 0].tolist(),
-            "right": self.pairs[:, 1].tolist(),
             "delta": M.delta.tolist(),
-            "pair_duals": self.pair_duals.tolist(),
+            **self._pairs(),
             "sets": _records(sets),
             "linear": _records(linear),
         }
 
     def __repr__(self) -> str:
         proves = "infeasible, by" if self.scores is None else "lower bound"
-        return f"Certificate({proves} {self.lower_bound:.6g}, from {len(self.pairs):,} pair duals)"
+        bound = float(self.lower_bound)
+        return f"Certificate({proves} {bound:.6g}, from {len(self.pairs):,} pair duals)"
+
+
+def _as_ratio(value: Fraction) -> dict[str, str]:
+    """By way of `Decimal`, since Python refuses to print a whole number of over 4,300 digits."""
+    return {"fraction": f"{Decimal(value.numerator)}/{Decimal(value.denominator)}"}
 
 
 def _safe_bound(problem: Problem, duals: Duals, *, with_loss: bool) -> float:

@@ -225,6 +225,22 @@ def test_an_mps_file_has_the_same_optimum(problem, tmp_path):
     assert problem.evaluate(highs.getSolution().col_value[:12]).violation < 1e-6
 
 
+def test_the_rows_of_an_mps_file_carry_their_names(tmp_path):
+    names = ["north ~ south", "north_~_south", "RHS", "", "* 女\n$", "x" * 300]
+    rows = mf.LinearConstraint(np.ones((6, 2)), upper=np.arange(2, 8), names=names)
+    fair = brute.pair_problem().constraints[0]
+    mf.Problem([0, 1], [fair, rows, mf.MoveLimit(down=0.5)]).to_mps(tmp_path / "p.mps")
+    highs = highspy.Highs()
+    highs.silent()
+    highs.readModel(str(tmp_path / "p.mps"))
+    read = highs.getLp()
+    assert dict(zip(read.row_names_, read.row_upper_, strict=True)) == pytest.approx(
+        {"below0_0": 0, "above0_0": 0, "pair": 0.15, "north_~_south": 2, "north_~_south#4": 3}
+        | {"RHS#5": 4, "#6": 5, "%2A_%E5%A5%B3%0A%24": 6, "x" * 200: 7}
+        | {"largest_move_down_0": np.inf, "largest_move_down_1": np.inf}
+    )
+
+
 def test_code_is_never_written_to_a_file(tmp_path):
     problem = brute.pair_problem(loss=brute.Quartic(np.ones(2)))
     with pytest.raises(TypeError, match="of your own"):

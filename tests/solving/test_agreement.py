@@ -1,5 +1,6 @@
-"""Every solver against a pairwise model that shares no code with the package."""
+"""Every solver against the exact optimum, or a pairwise model that shares no code with it."""
 
+from fractions import Fraction
 from functools import cache
 
 import cvxpy as cp
@@ -30,13 +31,15 @@ def options_for(name, loss):
 @cache
 def solved_case(seed, loss, zero_limit=False):
     case = brute.random_case(seed, loss, zero_limit=zero_limit)
-    return case, case.optimum()
+    return case, mf.solve_exact(case.problem).loss
 
 
 def assert_proven(solution, best, tol):
+    """An exact optimum is a reference to more digits than cvxpy's is."""
+    error = 1e-12 if isinstance(best, Fraction) else 1e-8
     assert solution.status == "optimal"
-    assert solution.lower_bound <= best + 1e-8
-    assert best - 1e-8 <= solution.loss <= solution.lower_bound + tol * solution.loss + 1e-12
+    assert solution.lower_bound <= best + error
+    assert best - error <= solution.loss <= solution.lower_bound + tol * solution.loss + 1e-12
     y, loss = solution.problem.targets, solution.problem.loss
     assert solution.loss == pytest.approx(brute.mean_loss(loss, solution.scores, y).value)
 
