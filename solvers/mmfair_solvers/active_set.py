@@ -6,12 +6,13 @@ takes a violated face, and raises that face's multiplier until the face is met.
 
 With ``h > 0`` this is Goldfarb and Idnani's method, and with ``h = 0`` it is the dual simplex
 method. The objective never falls, and it rises at each step of positive length, so a working set
-can come back only by steps of length 0. After such a step Bland's rule chooses the faces, which
-prevents that. So the method ends.
+can come back only by steps of length 0. If one does, Bland's rule chooses the faces until the
+objective rises again, and under that rule no cycle is possible. So the method ends.
 """
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -50,16 +51,20 @@ class Empty(Exception):
 
 def dual_active_set(program: Program, tick: Tick, start: WorkingSet | None = None) -> Optimum:
     """The optimum, from a working set whose multipliers are not negative. Raises `Empty`."""
-    now, stalled = Optimum.on(start or WorkingSet.first(program), program), False
+    now = Optimum.on(start or WorkingSet.first(program), program)
     number = dict(zip(now.working.faces, count()))  # every face so far, for Bland's rule
+    visits: Counter[frozenset[Face]] = Counter()  # of working sets, since the objective last rose
     while True:
-        earlier = (face for face in number if stalled and face.excess(now.x) > 0)
+        cycling = visits.total() > len(visits)
+        earlier = (face for face in number if cycling and face.excess(now.x) > 0)
         face = next(earlier, None) or program.violated(now.x)
         if face is None:
             return now
         number.setdefault(face, len(number))
         now = _bring_in(face, now, program, number, tick)
-        stalled = now.u[-1] == 0
+        if now.u[-1] > 0:
+            visits.clear()
+        visits[frozenset(now.working.faces)] += 1
 
 
 def _bring_in(
@@ -110,21 +115,21 @@ def among_optima(program: Program, found: Optimum) -> Program:
     multiplier with equality.
     """
     held = [face for face, u in zip(found.working.faces, found.u, strict=True) if u > 0]
-    fixed = {face.label.variable for face in held if isinstance(face.label, Bound)}
-    fixed |= set(np.flatnonzero(program.h.numerators).tolist())
+    fixed = program.h.numerators != 0
+    fixed[[face.label.variable for face in held if isinstance(face.label, Bound)]] = True
     low, high = (
-        Rationals.of(found.x[j] if j in fixed else end for j, end in enumerate(ends))
+        Rationals.of(found.x[j] if fixed[j] else end for j, end in enumerate(ends))
         for ends in (program.low, program.high)
     )
-    reversed_faces = [
-        Face(("reversed", face.label), face.normal * -1, -face.limit)
-        for face in held
-        if not isinstance(face.label, Bound)
-    ]
+    rows = [face for face in held if not isinstance(face.label, Bound)]
+    rows += [Face(("reversed", face.label), face.normal * -1, -face.limit) for face in rows]
 
     def separate(x: Rationals) -> Face | None:
-        known = (face for face in [*reversed_faces, *found.working.faces] if face.excess(x) > 0)
-        return next(known, None) or program.separate(x)
+        face = next((row for row in rows if row.excess(x) > 0), None) or program.separate(x)
+        if face is None:
+            return None
+        constant = Rationals(face.normal.numerators * fixed)  # moved to the right-hand side
+        return Face(face.label, face.normal - constant, face.limit - constant @ found.x)
 
     return replace(program, low=low, high=high, separate=separate)
 

@@ -148,7 +148,9 @@ def as_display(sections: Sections) -> str:
     """One formula, for a notebook or Markdown."""
     rows = []
     for title, lines in sections.items():
-        rows += [rf"& \textbf{{{title}}}"] if title else []
+        if title:
+            space = [r"& \phantom{0}"] if rows else []
+            rows += [*space, rf"& \textbf{{{title}}}"]
         rows += map(_latex_row, lines)
     return f"$$\n{_environment('aligned', rows)}\n$$"
 
