@@ -33,8 +33,8 @@ class Facts:
     active: set[int]
     held: dict[str, set[int]]
     """The people who stay at each place."""
-    pairs: dict[int, str]
-    """For each pair of `StrongMultifair`, where its gap is against its δ."""
+    kinks_at_start: dict[int, str]
+    kinks_at_end: dict[int, str]
     ties: list[list[int]]
 
     @classmethod
@@ -45,14 +45,9 @@ class Facts:
         held = {"target": {i for i, score in still.items() if score == y[i]}}
         for place, ends in ("lower limit", problem.box(-1)), ("upper limit", problem.box(1)):
             held[place] = {i for i, score in still.items() if score == ends[i] != y[i]}
-        beyond = np.sign((abs(problem.differences(middle)) - problem.delta).numerators)
-        pairs = {
-            k: ("within", "at", "beyond")[beyond[k] + 1]
-            for k in np.flatnonzero(problem.delta.numerators).tolist()
-        }
-        return cls(
-            problem, set(active_rows(problem, middle)), held, pairs, tied_people([start, end])
-        )
+        at_ends = _kinks(problem, start, end), _kinks(problem, end, start)
+        active = set(active_rows(problem, middle))
+        return cls(problem, active, held, *at_ends, tied_people([start, end]))
 
     def changes(self, after: Facts) -> Iterator[str]:
         for k in sorted(self.active ^ after.active):
@@ -65,9 +60,19 @@ class Facts:
                 yield _moving(leaving, "leaves", "leave", place)
             if arriving := sorted(after.held[place] - before):
                 yield _moving(arriving, "reaches", "reach", place)
-        for k, place in after.pairs.items():
-            if place != self.pairs[k]:
+        for k, place in after.kinks_at_start.items():
+            if place != self.kinks_at_end[k]:
                 yield f"{_people(self.problem.pairs[k].tolist())} are now {place} their distance"
+
+
+def _kinks(problem: RationalProblem, f: Rationals, towards: Rationals) -> dict[int, str]:
+    """The pairs of `StrongMultifair` whose gap is δ at ``f``, and where it is a little way on."""
+    here, moves, places = problem.differences(f), problem.differences(towards - f), {}
+    for k in np.flatnonzero(problem.delta.numerators).tolist():
+        if abs(here[k]) == problem.delta[k]:
+            widening = here[k] * moves[k]
+            places[k] = "beyond" if widening > 0 else "within" if widening < 0 else "at"
+    return places
 
 
 def _people(names: Sequence[object]) -> str:

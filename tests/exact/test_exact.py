@@ -54,6 +54,13 @@ def test_the_price_of_a_limit_on_moves():
     assert key.prices.to_dict() == expected
 
 
+def test_the_price_of_a_limit_on_moves_is_the_sum_over_those_whom_it_holds():
+    """Two of four people rise, by 3/5 and 2/5, because their partners may not come down."""
+    terms = [mf.MetricFair([(0, 1), (2, 3)], [0.2, 0.2]), mf.MoveLimit(down=0)]
+    key = mf.solve_exact(mf.Problem([0.1, 0.9, 0.3, 0.9], terms))
+    assert key.prices["largest move down"] == Q(3, 20) + Q(1, 10)
+
+
 def test_sums_and_means_are_taken_of_the_fractions():
     weights = {"s": [0.1, 0.2, 0.3]}  # as floats, the first two add up to more than the third
     sets = mf.Comparisons.from_pairs({"s": [(0, 1), (1, 0), (2, 3)]}, 4, weights)

@@ -59,6 +59,17 @@ def test_a_path_ends_where_other_constraints_take_over():
     assert path.scores(1) == [Q(3, 10), Q(7, 10)]
 
 
+def test_a_pair_of_strong_multifair_is_followed_past_its_distance():
+    """The gap follows τ up to 3/10, where the pair's mean excess of 0 stops it."""
+    path = path_of([0, 1], {"pair": [(0, 1)]}, [0], mf.StrongMultifair([(0, 1)], [0.3], 0))
+    assert path.changes == {
+        Q(3, 10): ['"pair" goes slack', "people 0 and 1 are now at their distance"]
+    }
+    path = path_of([0, 1], {"pair": [(0, 1)]}, [0], mf.StrongMultifair([(0, 1)], [0.3], 0.1))
+    changes = ['"pair" goes slack', '"mean excess over the pairs" becomes active']
+    assert path.changes == {Q(2, 5): changes}, "the path does not bend where the gap passes 3/10"
+
+
 def test_fair_targets_have_one_breakpoint_and_other_constraints_have_no_path():
     path = path_of([0.5, 0.6], {"pair": [(0, 1)]}, [0.1])
     assert (path.breakpoints, path.changes, path.loss(0)) == ([0], {}, 0)

@@ -13,7 +13,7 @@ from mmfair_solvers.working_set import Face, Program
 
 
 def listed(h, c, A, b, low, high):
-    """Each step takes the most violated row as it was given, as the textbook's examples do."""
+    """Each step takes the most violated row."""
     rows = [Rationals.of(row) for row in A]
     faces = [
         Face(k, Rationals(row.numerators), Q(limit) * row.denominator)
@@ -37,11 +37,13 @@ def at_most(steps):
     return tick
 
 
-def test_the_dual_of_chvatals_cycling_example_ends():
-    """The simplex method cycles on max c·v with M v <= (0, 0, 1), whose optimum is 1."""
-    M = np.array([[1, -11, -5, 18], [1, -3, -1, 2], [2, 0, 0, 0]]) * Q(1, 2)
-    program = listed([0] * 3, [0, 0, 1], -M.T, [-10, 57, 9, 24], 0, 10**6)
-    assert dual_active_set(program, at_most(50)).x[2] == 1
+def test_a_program_that_cycles_without_blands_rule_ends():
+    """With no objective, every step has length 0. This one was found by a random search."""
+    A = [[4, 2, -5, 9], [3, -4, 6, -7], [4, 2, -3, 2], [8, -7, 8, 5]]
+    A += [[5, 4, -8, -7], [-7, 8, 5, -5], [1, 3, 2, -2], [0, -5, 1, 2]]
+    b = [8, 1, 9, 2, 6, 6, -7, 1]
+    found = dual_active_set(listed([0] * 4, [0] * 4, A, b, -9, 9), at_most(150))
+    assert (np.array(A) @ list(found.x) <= b).all()
 
 
 @pytest.mark.parametrize("seed", range(60))
