@@ -131,7 +131,7 @@ def verify(proof: Proof) -> str:
     require(abs(value - claim) <= ROUNDING * value, f"the loss is {float(value):.12g}, not as said")
     require(value >= bound * Q(999, 1000), "the scores owe their low loss to exceeding a limit")
     require(value == claim == bound or not proof.get("exact"), "the gap is not exactly 0")
-    gap = "exactly 0" if bound == value else f"{float(1 - bound / value if value else 0):.2g}"
+    gap = "exactly 0" if proof.get("exact") else f"{float(1 - bound / value if value else 0):.2g}"
     return (
         f"the scores meet every limit, with a loss of {float(value):.12g}. No scores that do have "
         f"a loss below {float(bound):.12g}. The gap is {gap}.{tied}"

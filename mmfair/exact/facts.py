@@ -65,6 +65,11 @@ class Facts:
                 yield f"{_people(self.problem.pairs[k].tolist())} are now {place} their distance"
 
 
+def crossings(f: Rationals, before: Facts) -> list[str]:
+    """People who meet at a breakpoint, and go on without becoming tied."""
+    return [f"{parts} meet and part" for parts in _splits(tied_people([f]), before.ties)]
+
+
 def _kinks(problem: RationalProblem, f: Rationals, towards: Rationals) -> dict[int, str]:
     """The pairs of `StrongMultifair` whose gap is δ at ``f``, and where it is a little way on."""
     here, moves, places = problem.differences(f), problem.differences(towards - f), {}

@@ -60,7 +60,7 @@ def solve_exact(
     """
     check_exact(problem)
     with watched("exact optimum", time_limit, progress) as tick:
-        rational, zero = RationalProblem.of(problem), Fraction(0)
+        rational, zero = RationalProblem.of(problem, tick), Fraction(0)
         polyhedron = Polyhedron(rational)
         try:
             found = dual_active_set(program := polyhedron.at(zero), tick)

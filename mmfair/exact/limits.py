@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from math import inf
 from time import perf_counter
 
+import numpy as np
 from tqdm import tqdm
 
 from mmfair.core.checks import as_number
@@ -21,6 +22,8 @@ MAX_WEIGHTS = 250_000
 """Places in sets, for each of which every step does arithmetic in Python."""
 MAX_ROWS = 20_000
 """Enough for every pair of that many people."""
+MAX_DIFFERENT_NUMBERS = 3_000
+"""Of the rows' weights, distances δ and coefficients. Each can lengthen a common denominator."""
 _QUIET = 2.0  # seconds, before progress is shown
 
 
@@ -48,6 +51,15 @@ def _obstacle(problem: Problem) -> str | None:
     for name, (size, most) in sizes.items():
         if size > most:
             return f"takes up to {most:,} {name}, and this problem has {size:,.0f}"
+    M = problem.matrices
+    if M.A.nnz > MAX_WEIGHTS:
+        return f"takes up to {MAX_WEIGHTS:,} coefficients, and this problem has {M.A.nnz:,}"
+    numbers = np.unique(np.concatenate([M.delta, M.W.data, M.A.data]))
+    if (count := len(numbers)) > MAX_DIFFERENT_NUMBERS:
+        return (
+            f"takes up to {MAX_DIFFERENT_NUMBERS:,} different numbers inside the rows, and this "
+            f"problem has {count:,}. Rounding them may help"
+        )
     return None
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 from mmfair.core.checks import as_number
 from mmfair.core.errors import InputError
 from mmfair.exact.faces import Polyhedron
-from mmfair.exact.facts import Facts
+from mmfair.exact.facts import Facts, crossings
 from mmfair.model.rational import RationalProblem, fraction, has_tau
 from mmfair.model.writing.lines import in_text
 from mmfair_solvers.active_set import Tick
@@ -75,7 +75,7 @@ class ExactPath:
 
     @property
     def breakpoints(self) -> list[Fraction]:
-        """From 0, or the least τ that is feasible, up to the τ beyond which nothing changes."""
+        """From 0, or the least τ that is feasible, up to where the loss stops falling."""
         return [knot.tau for knot in self._knots]
 
     def scores(self, tau: float | Fraction) -> list[Fraction]:
@@ -95,8 +95,8 @@ class ExactPath:
             for start, end in pairwise([*self._knots, beyond])
         ]
         return {
-            tau: list(before.changes(after)) or ["the loss changes its slope"]
-            for tau, (before, after) in zip(self.breakpoints[1:], pairwise(pieces), strict=True)
+            tau: list(before.changes(after)) or crossings(f, before) or ["the path bends"]
+            for (tau, f), (before, after) in zip(self._knots[1:], pairwise(pieces), strict=True)
         }
 
     def to_frame(self) -> pd.DataFrame:

@@ -79,15 +79,18 @@ def _prices(duals: ExactDuals) -> list[Line]:
 
 def _other_multipliers(duals: ExactDuals) -> list[Line]:
     pairs = zip(pair_symbols(duals.problem), duals.z, strict=True)
-    box = [
+    return [
+        *labelled("pairs", wrapped(listed([f"{z} = {answer(v)}" for z, v in pairs if v]))),
+        *labelled("box", wrapped(listed(_box_multipliers(duals)))),
+        *labelled("forces", wrapped(_values("u", _total_forces(duals)))),
+    ]
+
+
+def _box_multipliers(duals: ExactDuals) -> list[str]:
+    return [
         symbol(r"\beta" if push > 0 else r"\alpha", i) + f" = {answer(abs(push))}"
         for i, push in enumerate(duals.box)
         if push
-    ]
-    return [
-        *labelled("pairs", wrapped(listed([f"{z} = {answer(v)}" for z, v in pairs if v]))),
-        *labelled("box", wrapped(listed(box))),
-        *labelled("forces", wrapped(_values("u", _total_forces(duals)))),
     ]
 
 
@@ -101,10 +104,21 @@ def _each_check(f: Rationals, duals: ExactDuals) -> list[Line]:
     within = [rf"|{name}| = {answer(abs(z))} \le {answer(most)}" for name, z, most in pairs if z]
     return [
         *labelled("primal", _row_values(problem, f)),
-        *labelled("dual", wrapped(listed(within)) or [Line("", r"z = 0")]),
+        *labelled("dual", wrapped(listed([*_signs(duals), *within]))),
         *labelled("slackness", _slackness(f, duals)),
         *labelled("stationary", _stationarity(f, duals)),
     ]
+
+
+def _signs(duals: ExactDuals) -> list[str]:
+    """Each multiplier that is not 0, against the sign that the dual requires of it."""
+    signs = []
+    for k, (row, value) in enumerate(zip(duals.problem.rows, duals.rows, strict=True)):
+        ends = list(row.ends) if isinstance(row, LinearRow) else [1]
+        if value and len(ends) == 1:
+            sign = r"\ge" if ends == [1] else r"\le"
+            signs.append(f"{multiplier(k, row)} = {answer(value)} {sign} 0")
+    return signs + [rf"{value} \ge 0" for value in _box_multipliers(duals)]
 
 
 def _row_values(problem: RationalProblem, f: Rationals) -> list[Line]:
@@ -118,10 +132,11 @@ def _row_values(problem: RationalProblem, f: Rationals) -> list[Line]:
             formula = rf"\text{{least slack }} {answer(slack)} \ge 0"
         lines.append(Line("", formula, row.name))
     low, high = map(answer, problem.bounds)
-    return [
-        *lines,
-        Line("", rf"{low} \le {answer(min(f))},\ {answer(max(f))} \le {high}", "bounds"),
-    ]
+    lowest, highest = (
+        rf"\min f = {answer(min(f))} \ge {low}",
+        rf"\max f = {answer(max(f))} \le {high}",
+    )
+    return [*lines, *wrapped(listed([lowest, highest]), "bounds")]
 
 
 def _slackness(f: Rationals, duals: ExactDuals) -> list[Line]:
@@ -135,6 +150,14 @@ def _slackness(f: Rationals, duals: ExactDuals) -> list[Line]:
     priced = sum(price * row.limit for row, price in rows if isinstance(row, GapRow))
     left = r"z \cdot D f" + (r" - |z| \cdot \delta" if problem.delta.numerators.any() else "")
     sides = f"{answer(pushed)} - {answer(priced)} = {answer(pushed - priced)}"
+    ends = zip(duals.box, f, problem.box(-1), problem.box(1), strict=True)
+    for i, (push, score, low, high) in enumerate(ends):
+        if push:
+            room = high - score if push > 0 else score - low
+            formula = rf"{answer(abs(push))} \cdot {answer(room)} = {answer(abs(push) * room)}"
+            lines.append(Line("", formula, f"the box of person {i}"))
+    if len(problem.pairs) == 0:
+        return lines
     return [*lines, *wrapped([rf"{left} - \lambda \cdot b", f"= {sides}"], "the pairs")]
 
 

@@ -7,7 +7,7 @@ as a distance plus τ, are then taken of the fractions: as floats, 0.1 + 0.05 is
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
@@ -104,14 +104,16 @@ class RationalProblem:
     """The constraints' rows in order, and then an equation for each tie that a `Study` made."""
 
     @classmethod
-    def of(cls, problem: Formulas) -> RationalProblem:
-        """The problem must have free scores and built-in constraints."""
+    def of(cls, problem: Formulas, tick: Callable[[], None] = lambda: None) -> RationalProblem:
+        """For free scores and built-in constraints. ``tick`` is called after each row."""
         y, M = fractions(problem.targets), problem.matrices
         weights = fractions(np.ones(len(y)) if problem.weights is None else problem.weights)
         rows: list[Row] = []
         first_pair = 0
         for constraint, term in zip(problem.constraints, problem.terms, strict=True):
-            rows += _rows(constraint, term, y, first_pair)
+            for row in _rows(constraint, term, y, first_pair):
+                rows.append(row)
+                tick()
             if isinstance(term, Multifair | OnPairs):
                 first_pair += len(term.pairwise(len(y)).pairs)
         if isinstance(problem.space, Tied):

@@ -6,20 +6,19 @@ takes a violated face, and raises that face's multiplier until the face is met.
 
 With ``h > 0`` this is Goldfarb and Idnani's method, and with ``h = 0`` it is the dual simplex
 method. The objective never falls, and it rises at each step of positive length, so a working set
-can come back only by steps of length 0. If one does, Bland's rule chooses the faces until the
-objective rises again, and under that rule no cycle is possible. So the method ends.
+can come back only by steps of length 0. `PivotRule` keeps those from going on for ever, so the
+method ends.
 """
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import count
 
 import numpy as np
 
+from mmfair_solvers.pivoting import PivotRule
 from mmfair_solvers.rationals import Rationals, zeros
 from mmfair_solvers.working_set import Bound, Face, Program, WorkingSet
 
@@ -52,35 +51,25 @@ class Empty(Exception):
 def dual_active_set(program: Program, tick: Tick, start: WorkingSet | None = None) -> Optimum:
     """The optimum, from a working set whose multipliers are not negative. Raises `Empty`."""
     now = Optimum.on(start or WorkingSet.first(program), program)
-    number = dict(zip(now.working.faces, count()))  # every face so far, for Bland's rule
-    visits: Counter[frozenset[Face]] = Counter()  # of working sets, since the objective last rose
-    while True:
-        cycling = visits.total() > len(visits)
-        earlier = (face for face in number if cycling and face.excess(now.x) > 0)
-        face = next(earlier, None) or program.violated(now.x)
-        if face is None:
-            return now
-        number.setdefault(face, len(number))
-        now = _bring_in(face, now, program, number, tick)
-        if now.u[-1] > 0:
-            visits.clear()
-        visits[frozenset(now.working.faces)] += 1
+    rule = PivotRule(program, now.working)
+    while face := rule.entering(now.x):
+        now = _bring_in(face, now, program, rule, tick)
+        rule.record(now.working, rose=now.u[-1] > 0)
+    return now
 
 
-def _bring_in(
-    face: Face, now: Optimum, program: Program, number: dict[Face, int], tick: Tick
-) -> Optimum:
+def _bring_in(face: Face, now: Optimum, program: Program, rule: PivotRule, tick: Tick) -> Optimum:
     """Raise the face's multiplier until it is met, dropping each face whose own reaches 0."""
     x, u, working, multiplier = now.x, now.u, now.working, Fraction(0)
     while True:
         tick()
         dx, du = working.solve(face.normal, Rationals(zeros(len(u))))
         fall = -(face.normal @ dx)  # of the excess, for each unit of the multiplier
-        step, k = _ratio_test(u, du, [number[held] for held in working.faces])
-        if step is None and fall == 0:
+        k = rule.leaving(working, u, du)
+        if k is None and fall == 0:
             raise Empty(dict(zip([*working.faces, face], [*du, Fraction(1)], strict=True)))
 
-        if step is None or face.excess(x) <= fall * step:  # a full step, which meets the face
+        if k is None or face.excess(x) <= fall * (-u[k] / du[k]):  # a full step meets the face
             step = face.excess(x) / fall
             u = u.stepped(du, step).appended(multiplier + step)
             return Optimum(x.stepped(dx, step), u, _regular(working.changed(add=face)))
@@ -89,18 +78,9 @@ def _bring_in(
             # Without face k, x can slide to the new face at no cost: a pivot of the simplex method.
             return Optimum.on(_regular(working.changed(drop=k, add=face)), program)
 
+        step = -u[k] / du[k]  # a partial step, which drops face k
         x, u = x.stepped(dx, step), u.stepped(du, step).take(np.arange(len(u)) != k)
-        working, multiplier = smaller, multiplier + step  # a partial step
-
-
-def _ratio_test(u: Rationals, du: Rationals, numbers: list[int]) -> tuple[Fraction | None, int]:
-    """The step at which a multiplier first reaches 0, and which. Ties go to the lowest number."""
-    falling = np.flatnonzero(du.numerators < 0).tolist()
-    if not falling:
-        return None, -1
-    tops, bottoms = u.numerators.tolist(), du.numerators.tolist()
-    k = min(falling, key=lambda k: (Fraction(tops[k], -bottoms[k]), numbers[k]))
-    return -u[k] / du[k], k
+        working, multiplier = smaller, multiplier + step
 
 
 def _regular(working: WorkingSet | None) -> WorkingSet:

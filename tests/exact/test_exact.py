@@ -17,6 +17,7 @@ from mmfair.model.hypotheses import Tied
 from mmfair.model.rational import fraction
 from tests import brute, proofs
 from tests.exact.cases import case
+from tests.support import saved_and_loaded
 
 BATCH = 100
 FIRSTS = [0, *(pytest.param(k, marks=pytest.mark.exhaustive) for k in range(BATCH, 2_000, BATCH))]
@@ -143,6 +144,16 @@ def test_people_whom_a_study_ties_stay_tied(tmp_path):
     assert proofs.verdict(tmp_path / "proof.json")[0] == 0
 
 
+def test_a_saved_problem_with_rated_distances_has_the_same_answer():
+    sets = mf.Comparisons.from_groups({"a": [1, 1, 0, 0], "b": [0, 0, 1, 1]})
+    sets += mf.Comparisons.from_pairs({"listed": [(0, 3), (1, 2)]}, 4, {"listed": [0.1, 0.2]})
+    rated = mf.datasets.simulate_ratings(lambda i, j: abs(i - j) / 9, 900, n=4, random_state=0)
+    fair = mf.Multifair(sets, mf.Distances.from_ratings(sets, rated), 0.01)
+    key = mf.solve_exact(problem := mf.Problem([0, 0.2, 0.7, 1], [fair]))
+    assert mf.solve_exact(saved_and_loaded(problem)[0]).scores == key.scores
+    assert key.loss == pytest.approx(mf.solve(problem, tol=1e-7).loss)
+
+
 def test_a_markdown_limit_is_solved_as_its_rows():
     people = pd.DataFrame({"sex": ["f", "m"] * 20, "debt": np.linspace(0, 1, 40)})
     scores = (0.9 - 0.5 * people["debt"] - 0.1 * (people["sex"] == "f")).round(2)
@@ -173,6 +184,7 @@ def test_the_checker_allows_an_exact_certificate_no_rounding(tmp_path):
     assert beyond == (1, "The proof does not hold: the scores exceed the limit of 'pair'.\n")
     within = proofs.verdict(path, content | scores(Q(17, 40) + tiny, Q(23, 40)))
     assert within == (1, "The proof does not hold: the gap is not exactly 0.\n")
+    assert "exactly" not in proofs.verdict(path, content | {"exact": False})[1]
     assert proofs.verdict(path, content | scores("1/0", "half"))[0] == 2
 
 
@@ -203,6 +215,11 @@ EVERYONE = mf.Comparisons.from_groups({str(k): np.ones(150, bool) for k in range
         (
             mf.Problem(np.zeros(150), [mf.Multifair(EVERYONE, mf.Distances.known([0] * 28), 0)]),
             "places for pairs",
+        ),
+        (mf.Problem(np.zeros(200), [mf.LinearConstraint(np.ones((1251, 200)), 0)]), "coefficients"),
+        (
+            mf.Problem([0, 1], [mf.StrongMultifair([(0, 1)] * 5001, np.linspace(0, 1, 5001), 0)]),
+            "different numbers",
         ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -70,6 +70,14 @@ def test_a_pair_of_strong_multifair_is_followed_past_its_distance():
     assert path.changes == {Q(2, 5): changes}, "the path does not bend where the gap passes 3/10"
 
 
+def test_people_who_cross_at_a_breakpoint_are_named():
+    strong = mf.StrongMultifair([(3, 4), (2, 0), (0, 3), (2, 0)], [0, 0.1, 0, 0.3], 0.05)
+    others = strong, mf.KeepMeans({"kept": [1, 0, 1, 1, 1]})
+    path = path_of([0.1, 0.5, 0.4, 0.1, 0.4], {"a": [(3, 1), (4, 0), (1, 3)]}, [0], *others)
+    assert path.changes[Q(1, 15)] == ["people 3 and 4 meet and part"]
+    assert path.scores(Q(1, 15))[3] == path.scores(Q(1, 15))[4]
+
+
 def test_fair_targets_have_one_breakpoint_and_other_constraints_have_no_path():
     path = path_of([0.5, 0.6], {"pair": [(0, 1)]}, [0.1])
     assert (path.breakpoints, path.changes, path.loss(0)) == ([0], {}, 0)

@@ -104,6 +104,15 @@ def test_a_key_has_every_part_with_its_numbers():
     assert r"\frac{289}{3200} - \frac{289}{3200} = 0" in parts["KKT check"]
 
 
+def test_a_key_checks_the_multiplier_of_a_bound():
+    """The sum must fall by 1/10. The first is held at 0, by the row's force of 1/20."""
+    latex = mf.solve_exact(
+        mf.Problem([0, 0.2], [mf.LinearConstraint([1, 1], upper=0.1)])
+    ).to_latex()
+    assert r"\alpha_{0} = \frac{1}{20} \ge 0" in latex
+    assert r"\frac{1}{20} \cdot 0 = 0 && \text{the box of person 0}" in latex
+
+
 def keys(seeds, most_people):
     for own, tau in (case(seed, most_people) for seed in seeds):
         if own.optimum(tau) < np.inf:

@@ -37,8 +37,11 @@ def at_most(steps):
     return tick
 
 
-def test_a_program_that_cycles_without_blands_rule_ends():
-    """With no objective, every step has length 0. This one was found by a random search."""
+@pytest.mark.parametrize("perturbed", [True, False])
+def test_a_program_that_cycles_under_the_plain_ratio_test_ends(perturbed, monkeypatch):
+    """With no objective, every step has length 0. With no perturbation, Bland's rule is needed."""
+    if not perturbed:
+        monkeypatch.setattr("mmfair_solvers.pivoting._VARIETY", 0)
     A = [[4, 2, -5, 9], [3, -4, 6, -7], [4, 2, -3, 2], [8, -7, 8, 5]]
     A += [[5, 4, -8, -7], [-7, 8, 5, -5], [1, 3, 2, -2], [0, -5, 1, 2]]
     b = [8, 1, 9, 2, 6, 6, -7, 1]

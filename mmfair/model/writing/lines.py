@@ -146,7 +146,7 @@ def as_latex(sections: Sections) -> str:
 
 def as_display(sections: Sections) -> str:
     """One formula, for a notebook or Markdown."""
-    rows = []
+    rows: list[str] = []
     for title, lines in sections.items():
         if title:
             space = [r"& \phantom{0}"] if rows else []

@@ -28,11 +28,13 @@ _LOSSES = {
 def primal_summary(problem: Formulas) -> list[Line]:
     n, loss = len(problem.targets), problem.loss_function
     each, name = _LOSSES.get(type(loss), ("L(f_i, y_i)", str(loss)))
-    mean = rf"{number(Fraction(1, n))} \sum_i" if problem.weights is None else r"\sum_i w_i"
+    mean = rf"{number(Fraction(1, n))} \sum_i {each}"
+    if problem.weights is not None:
+        mean = rf"\sum_i w_i {each}\ /\ \sum_i w_i"
     note = ", ".join(filter(None, [counted(n, "person", "people"), name]))
     rows = [line for term in problem.terms for line in _constraint(term)]
     return [
-        Line("minimise", f"{mean} {each}", note),
+        Line("minimise", mean, note),
         *labelled("subject to", rows + _domain(problem)),
     ]
 
