@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from math import lcm
+from math import gcd, lcm
 from typing import NamedTuple
 
 import numpy as np
@@ -69,8 +69,9 @@ class WorkingSet:
     """
 
     faces: tuple[Face, ...]
-    reciprocals: Rationals
-    """``1 / h``, or 0 where there is no curvature."""
+    G: Integers
+    scale: Fraction
+    """``G / scale`` is ``1 / h``, or 0 where there is no curvature."""
     unknowns: tuple[Face | int, ...]
     """What the rows of the matrix stand for: a face's multiplier, or a basic variable."""
     inverse: Inverse
@@ -81,7 +82,9 @@ class WorkingSet:
         flat = np.flatnonzero(program.h.numerators == 0).tolist()
         bounds = [program.bound(j, 1 if program.c[j] < 0 else -1) for j in flat]
         reciprocals = Rationals.of(1 / h if h else 0 for h in program.h)
-        return cls(tuple(bounds), reciprocals, (), Inverse(zeros(0, 0)))
+        shared = gcd(*reciprocals.numerators) or 1  # which would lengthen every determinant
+        G, scale = reciprocals.numerators // shared, Fraction(reciprocals.denominator, shared)
+        return cls(tuple(bounds), G, scale, (), Inverse(zeros(0, 0)))
 
     @property
     def limits(self) -> Rationals:
@@ -89,10 +92,10 @@ class WorkingSet:
 
     def solve(self, c: Rationals, b: Rationals) -> tuple[Rationals, Rationals]:
         """``x``, and a multiplier for each face. It works in whole numbers, and divides last."""
-        G, scale = self.reciprocals.numerators, self.reciprocals.denominator
+        G, c = self.G, c * (1 / self.scale)
         A, general, rows, basic, columns, bounds, fixed, sides = self._layout
-        common = lcm(c.denominator * scale, b.denominator)
-        cost, limits = c.over(common // scale), b.over(common)
+        common = lcm(c.denominator, b.denominator)
+        cost, limits = c.over(common), b.over(common)
 
         x, right = -G * cost, zeros(len(self.unknowns))
         x[fixed] = sides * limits[bounds]
@@ -104,7 +107,7 @@ class WorkingSet:
         x[basic], u[general] = solved[columns], solved[rows]
         u[bounds] = -sides * (cost * determinant + force)[fixed]
         common *= determinant
-        return Rationals.reduced(x, common), Rationals.reduced(u * scale, common)
+        return Rationals.reduced(x, common), Rationals.reduced(u, common) * self.scale
 
     def changed(self, *, drop: int | None = None, add: Face | None = None) -> WorkingSet | None:
         """The set without the face at ``drop`` and with ``add``, or None if that is singular."""
@@ -129,7 +132,7 @@ class WorkingSet:
 
     def _unknown(self, face: Face) -> Face | int:
         """A face brings its multiplier in. The bound of a flat variable takes that variable out."""
-        if isinstance(face.label, Bound) and not self.reciprocals.numerators[face.label.variable]:
+        if isinstance(face.label, Bound) and not self.G[face.label.variable]:
             return face.label.variable
         return face
 
@@ -143,8 +146,8 @@ class WorkingSet:
 
     @cached_property
     def _curved(self) -> tuple[np.ndarray, Integers]:
-        curved = np.flatnonzero(self.reciprocals.numerators)
-        return curved, self.reciprocals.numerators[curved]
+        curved = np.flatnonzero(self.G)
+        return curved, self.G[curved]
 
     @cached_property
     def _layout(self) -> _Layout:
@@ -158,7 +161,7 @@ class WorkingSet:
         basic = [unknown for unknown in self.unknowns if isinstance(unknown, int)]
         normals = [self.faces[k].normal.numerators for k in general]
         return _Layout(
-            A=np.vstack([zeros(0, len(self.reciprocals)), *normals]),
+            A=np.vstack([zeros(0, len(self.G)), *normals]),
             general=general,
             rows=[place[self.faces[k]] for k in general],
             basic=basic,
