@@ -37,8 +37,9 @@ if __name__ == "__main__":
     for (n, loss), decimals in product([*sizes, (100, "squared"), (40, "absolute")], (2, 17)):
         runs = [measure(problem, n <= 20) for problem in problems(n, loss, decimals)]
         (seconds, ratio, path), (most, _, longest) = np.median(runs, 0), np.max(runs, 0)
+        paths = f" Path: median {path:.2f} s, most {longest:.2f} s" if n <= 20 else ""
         print(
             f"{n:3} people, {loss:8} {decimals:2} decimals: median {seconds:.3f} s, most "
-            f"{most:.3f} s, {ratio:.1f} times Clarabel. Path: {path:.2f} s, most {longest:.2f} s",
+            f"{most:.3f} s, {ratio:.1f} times Clarabel.{paths}",
             flush=True,
         )

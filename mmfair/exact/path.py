@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
-from numbers import Rational
 from typing import NamedTuple
 
 import pandas as pd
@@ -105,8 +104,7 @@ class ExactPath:
         return pd.DataFrame(rows, columns=["tau", "loss", "changes"])
 
     def _at(self, given: float | Fraction) -> Rationals:
-        exact = isinstance(given, Rational) and not isinstance(given, bool)
-        tau = Fraction(given) if exact else fraction(as_number(given, "tau"))
+        tau = given if isinstance(given, Fraction) else fraction(as_number(given, "tau"))
         if tau < self._knots[0].tau:
             least = in_text(self._knots[0].tau)
             raise InputError(f"must be at least {least}, where the path starts.", argument="tau")

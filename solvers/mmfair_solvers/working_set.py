@@ -62,10 +62,10 @@ class Program:
 class WorkingSet:
     """Faces ``A x = b`` for which ``h x + c + Aᵀu = 0`` has one solution ``(x, u)``.
 
-    Most unknowns can be eliminated. A variable with curvature is ``-(c + Aᵀu) / h``. One without
-    is known if its bound is in the set, and else is called basic, as in the simplex method. That
-    leaves the symmetric matrix ``[[-A H⁻¹ Aᵀ, B], [Bᵀ, 0]]``, where ``B`` holds the basic columns
-    of ``A``. Its inverse is updated as the set changes.
+    Most unknowns can be eliminated. A variable with curvature is ``-(c + Aᵀu) / h``. A flat one,
+    with none, is known if its bound is in the set, and else is basic, as in the simplex method.
+    That leaves the symmetric matrix ``[[-A H⁻¹ Aᵀ, B], [Bᵀ, 0]]``, where ``B`` holds the basic
+    columns of ``A``. Its inverse is updated as the set changes.
     """
 
     faces: tuple[Face, ...]
