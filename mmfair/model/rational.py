@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
+from itertools import pairwise
 from math import inf, nextafter
 from typing import TypeGuard
 
@@ -19,7 +20,7 @@ from numpy.typing import ArrayLike
 
 from mmfair.comparisons.family import Union
 from mmfair.comparisons.listed import ListedPairs
-from mmfair.core.checks import Indices, Vector
+from mmfair.core.checks import Indices
 from mmfair.model.constraints import Constraint, Term
 from mmfair.model.fairness import Multifair, OnPairs
 from mmfair.model.formulas import Formulas
@@ -209,25 +210,31 @@ def _set_rows(term: Multifair, first_pair: int) -> Iterator[GapRow]:
     pairs = term.pairwise(term.sets.n).pairs.tolist()
     place = {(i, j): first_pair + k for k, (i, j) in enumerate(pairs)}
     distances = term.distances.enforced(term.enforce)
-    for name, distance, (own, weights) in zip(term.names, distances, _listed(term), strict=True):
-        counts, totals = fractions(weights).numerators, defaultdict[int, int](int)
-        for (i, j), count in zip(np.sort(own).tolist(), counts, strict=True):
-            if count:
-                totals[place[i, j]] += count
+    for name, distance, (own, shares) in zip(term.names, distances, _listed(term), strict=True):
+        totals = defaultdict[int, int](int)
+        for (i, j), share in zip(np.sort(own).tolist(), shares.numerators, strict=True):
+            if share:
+                totals[place[i, j]] += share
         used = sorted(totals)
-        shares = Rationals.reduced(np.array([totals[k] for k in used], object), sum(counts) or 1)
-        yield GapRow(name, np.array(used, np.intp), shares, fraction(distance), fraction(term.tau))
+        weights = Rationals.reduced(np.array([totals[k] for k in used], object), shares.denominator)
+        yield GapRow(name, np.array(used, np.intp), weights, fraction(distance), fraction(term.tau))
 
 
-def _listed(term: Multifair) -> Iterator[tuple[Indices, Vector]]:
-    """Each set's ordered pairs and their weights, before any were added up as floats."""
+def _listed(term: Multifair) -> Iterator[tuple[Indices, Rationals]]:
+    """Each set's ordered pairs, and their shares of it, before any were added up as floats."""
     for part in Union.of(term.sets.family).parts:
-        if isinstance(part, ListedPairs):
-            yield from part.given
+        if isinstance(part, ListedPairs) and part.given:
+            for own, given in part.given:
+                counts = fractions(given).numerators
+                yield own, Rationals(counts, sum(counts) or 1)
         else:
             left, right, weights = part.pairs()
-            pairs, ends = np.column_stack([left, right])[weights.indices], weights.indptr[1:-1]
-            yield from zip(np.split(pairs, ends), np.split(weights.data, ends), strict=True)
+            pairs = np.column_stack([left, right])[weights.indices]
+            for (start, end), size in zip(pairwise(weights.indptr), part.sizes, strict=True):
+                yield (
+                    pairs[start:end],
+                    fractions(weights.data[start:end]) * (1 / fraction(size or 1)),
+                )
 
 
 def _pair_rows(term: OnPairs, first_pair: int) -> Iterator[GapRow]:

@@ -4,6 +4,7 @@ import json
 import pickle
 from collections import Counter
 from fractions import Fraction as Q
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -152,6 +153,28 @@ def test_a_saved_problem_with_rated_distances_has_the_same_answer():
     key = mf.solve_exact(problem := mf.Problem([0, 0.2, 0.7, 1], [fair]))
     assert mf.solve_exact(saved_and_loaded(problem)[0]).scores == key.scores
     assert key.loss == pytest.approx(mf.solve(problem, tol=1e-7).loss)
+
+
+def test_the_merged_problem_that_a_users_solver_gets_is_printed_and_solved():
+    sets = mf.Comparisons.from_groups({"a": [1, 1, 1, 0, 0], "b": [0, 0, 0, 1, 1]})
+    sets += mf.Comparisons.from_pairs({"listed": [(0, 1), (0, 3), (1, 3)]}, 5)
+    fair = mf.Multifair(sets, mf.Distances.known([0.05, 0.3, 0.5, 0.1]), 0)
+    problem, shown = mf.Problem([0.1, 0.1, 0.4, 0.9, 0.6], [fair]), []
+
+    def exactly(merged):
+        shown.append(str(merged))
+        key = mf.solve_exact(merged)
+        yield np.array(key.scores, float), key.prices.to_numpy(float)
+
+    found = mf.solve(problem, exactly, presolve=True)
+    assert found.scores == pytest.approx(np.array(mf.solve_exact(problem).scores, float))
+    assert "f3" in shown[0]
+    assert "f4" not in shown[0]
+
+
+def test_an_exact_certificate_of_format_version_1_keeps_holding():
+    saved = Path(__file__).parents[1] / "fixtures" / "exact-certificate-v1.json"
+    assert proofs.verdict(saved)[1].endswith("The gap is exactly 0.\n")
 
 
 def test_a_markdown_limit_is_solved_as_its_rows():
