@@ -17,7 +17,7 @@ from mmfair.model.problem import Problem
 from mmfair_solvers.active_set import Tick
 
 MAX_PEOPLE = 200
-"""Time grows with about the fourth power of the people. Here the squared loss can take minutes."""
+"""Beyond this, an answer is slow to find, and its fractions are too long to be of use."""
 MAX_WEIGHTS = 250_000
 """Places in sets, for each of which every step does arithmetic in Python."""
 MAX_ROWS = 20_000
