@@ -93,6 +93,16 @@ def choose_backend(backend: str, cone: Cone) -> str:
     raise BackendError(f'backend "{backend}" {reason}. Use one of: {known}.')
 
 
+def _solve(problem: cp.Problem, /, **options: Any) -> None:
+    """``problem.solve``, in which a backend that ends undecided fails like any other."""
+    try:
+        problem.solve(**options)
+    except ValueError as error:
+        if str(error).startswith(_NO_STATUS):
+            raise cp.SolverError("It ended with no status.") from error
+        raise
+
+
 def interruptible(problem: cp.Problem, solver: str, **options: Any) -> None:
     """``problem.solve``, in which Ctrl-C always raises `KeyboardInterrupt`.
 
@@ -100,7 +110,7 @@ def interruptible(problem: cp.Problem, solver: str, **options: Any) -> None:
     answer or nothing. Such a one runs in a thread, while this one keeps Python's handler in place.
     """
     solve, handler = (
-        partial(problem.solve, solver=solver, **options),
+        partial(_solve, problem, solver=solver, **options),
         signal.getsignal(signal.SIGINT),
     )
     if (
@@ -154,8 +164,6 @@ def solve_conic(
         try:
             interruptible(problem, backend, **{**ours, **(options or {})})
         except (cp.SolverError, *_REFUSALS) as error:
-            if str(error).startswith(_NO_STATUS):
-                return ConicRun("failed", 0, 0.0)
             # For OSQP, cvxpy wraps a refusal in its own error.
             if options and any(isinstance(e, _REFUSALS) for e in (error, *error.args)):
                 raise ValueError(

@@ -173,3 +173,7 @@ def test_a_backend_that_ends_undecided_fails_and_does_not_end_the_race(monkeypat
     monkeypatch.setattr(cp.Problem, "solve", undecided)
     race = mf.compare_solvers(brute.random_case(2, "absolute").problem, solvers=["highs-pdlp"])
     assert race.to_frame().loc["highs-pdlp", "status"] == "failed"
+    f = cp.Variable(2)
+    own = cp.Problem(cp.Minimize(cp.sum_squares(f - [0, 1])))
+    with pytest.raises(mf.SolveError, match="ended with no status"):
+        mf.solve_cvxpy(own, f, [mf.MetricFair([(0, 1)], [0.2])])
