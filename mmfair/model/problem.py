@@ -26,8 +26,6 @@ from mmfair.model.formulas import Formulas, Hypothesis
 from mmfair.model.hypotheses import free_variables
 from mmfair.model.losses import LOSSES, Loss
 from mmfair.model.oracle import Oracle
-from mmfair.model.writing import written
-from mmfair.model.writing.lines import as_display, as_latex, as_text
 from mmfair_solvers import cp
 
 
@@ -161,12 +159,18 @@ class Problem(Formulas):
         >>> r"|z_{0,1}| \le \lambda_{0}" in problem.to_latex(dual=True)
         True
         """
+        from mmfair.model.writing import as_latex, written  # which a solve does not need
+
         return as_latex({"": written(self, dual=dual)})
 
     def __repr__(self) -> str:
+        from mmfair.model.writing import as_text, written
+
         return as_text(written(self))
 
     def _repr_latex_(self) -> str:
+        from mmfair.model.writing import as_display, written
+
         return as_display({"": written(self)})
 
     def to_cvxpy(self) -> CvxpyModel:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from mmfair.model.formulas import Formulas
 from mmfair.model.rational import RationalProblem
 from mmfair.model.writing.in_full import dual_in_full, primal_in_full
-from mmfair.model.writing.lines import Line
+from mmfair.model.writing.lines import Line, as_display, as_latex, as_text
 from mmfair.model.writing.summaries import dual_summary, primal_summary
+
+__all__ = ["as_display", "as_latex", "as_text", "fits_in_full", "written"]
 
 MOST_PEOPLE = 12
 MOST_ROWS = 24
