@@ -32,9 +32,7 @@ class ExactDuals:
             if isinstance(face.label, RowFace):
                 k, signs, scale = face.label.row, face.label.signs, face.label.scale
                 if isinstance(row := problem.rows[k], GapRow):
-                    signed = zeros(len(z))
-                    signed[row.pairs] = row.weights.numerators * signs
-                    z += Rationals(signed, row.weights.denominator) * (u * scale)
+                    z += row.signed(signs).placed(row.pairs, len(z)) * (u * scale)
                     rows[k] += u * scale
                 else:
                     rows[k] += u * scale * signs[0]
@@ -60,9 +58,7 @@ class ExactDuals:
         most = Rationals(zeros(len(self.z)))
         for row, price in zip(self.problem.rows, self.rows, strict=True):
             if isinstance(row, GapRow) and price:
-                weights = zeros(len(most))
-                weights[row.pairs] = row.weights.numerators
-                most += Rationals(weights, row.weights.denominator) * price
+                most += row.weights.placed(row.pairs, len(most)) * price
         return most
 
     @property

@@ -63,7 +63,8 @@ class Polyhedron:
     problem: RationalProblem
 
     def at(self, t: Fraction) -> Program:
-        return replace(self._program, separate=partial(self._most_violated, t=t))
+        h, c, low, high = self._costs_and_box
+        return Program(h, c, low, high, partial(self._most_violated, t=t))
 
     def rate(self, face: Face) -> Fraction:
         if isinstance(face.label, RowFace) and has_tau(self.problem.rows[face.label.row]):
@@ -104,9 +105,9 @@ class Polyhedron:
         return np.array(people), np.array(directions, dtype=object)
 
     @cached_property
-    def _program(self) -> Program:
-        _, _, h, c, low, high = map(Rationals.of, zip(*self._variables, strict=True))
-        return Program(h, c, low, high, partial(self._most_violated, t=Fraction(0)))
+    def _costs_and_box(self) -> list[Rationals]:
+        _, _, *columns = zip(*self._variables, strict=True)
+        return [Rationals.of(column) for column in columns]
 
     def _most_violated(self, x: Rationals, t: Fraction) -> Face | None:
         f = self.scores(x)
@@ -126,17 +127,14 @@ class Polyhedron:
         problem, signs = self.problem, self._signs(f)
         for k, row in enumerate(problem.rows):
             if isinstance(row, GapRow):  # Σ w s (f[i] - f[j]) <= limit + Σ w |s| δ
-                own = signs[row.pairs].astype(object)
-                signed = Rationals(own * row.weights.numerators, row.weights.denominator)
+                signed = row.signed(own := signs[row.pairs])
                 limit = row.limit + abs(signed) @ problem.delta.take(row.pairs)
                 slope = problem.forces(signed, row.pairs)
                 yield _Tangent(k, own, slope, limit + t if has_tau(row) else limit)
             elif isinstance(row, LinearRow):
-                a = zeros(len(f))
-                a[row.people] = row.coefficients.numerators
+                a = row.coefficients.placed(row.people, len(f))
                 for side, end in row.ends.items():
-                    slope = Rationals(side * a, row.coefficients.denominator)
-                    yield _Tangent(k, [side], slope, side * end)
+                    yield _Tangent(k, [side], a * side, side * end)
 
     def _signs(self, f: Rationals) -> Indices:
         """The sign of each pair's difference, by one sort, or 0 for a pair that is within its δ."""

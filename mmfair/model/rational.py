@@ -65,6 +65,11 @@ class GapRow:
     def limit(self) -> Fraction:
         return self.distance + (self.tau or 0)
 
+    def signed(self, signs: ArrayLike) -> Rationals:
+        """The weights, each times the sign of its pair."""
+        whole = self.weights.numerators * np.asarray(signs).astype(object)
+        return Rationals(whole, self.weights.denominator)
+
 
 @dataclass(frozen=True, eq=False)
 class LinearRow:

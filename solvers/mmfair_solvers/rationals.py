@@ -24,10 +24,10 @@ def zeros(*shape: int) -> Integers:
     return np.zeros(shape, dtype=object)
 
 
-def product(matrix: Integers, vector: Integers) -> Integers:
-    """``matrix @ vector``, skipping the vector's zeros, which are many in a linear program."""
-    used = np.flatnonzero(vector)
-    return matrix[:, used] @ vector[used]
+def product(left: Integers, right: Integers) -> Integers:
+    """``left @ right``, skipping the zero rows of ``right``, of which there are often many."""
+    used = np.unique(np.nonzero(right)[0])
+    return left[:, used] @ right[used]
 
 
 def simplest_between(low: Fraction, high: Fraction) -> Fraction:
@@ -63,6 +63,12 @@ class Rationals:
 
     def take(self, positions: Any) -> Rationals:
         return Rationals(self.numerators[positions], self.denominator)
+
+    def placed(self, positions: Any, size: int) -> Rationals:
+        """The reverse of `take`: these entries at those positions, and 0 elsewhere."""
+        numerators = zeros(size)
+        numerators[positions] = self.numerators
+        return Rationals(numerators, self.denominator)
 
     def appended(self, value: Fraction) -> Rationals:
         last = Rationals.of([value])
@@ -143,6 +149,5 @@ class Inverse:
     def _tableau(self, border: Integers) -> Integers:
         """``det(R) [[-R⁻¹, R⁻¹C], [CᵀR⁻¹, E - CᵀR⁻¹C]]``, for the border ``[C; E]``."""
         C, E = np.split(border, [len(self.adjugate)])
-        used = np.flatnonzero(C.any(axis=1))
-        solved = self.adjugate[:, used] @ C[used]
+        solved = product(self.adjugate, C)
         return np.block([[-self.adjugate, solved], [solved.T, self.determinant * E - C.T @ solved]])
