@@ -187,6 +187,14 @@ class GroupProducts:
             least[row] = min(to_group[a][profiles[b]].min(initial=np.inf), twice)
         return least
 
+    def holds_every_pair(self, strata: Indices) -> bool:
+        """Whether any two people of one of these strata are sure to be a pair of some set."""
+        layout = self.layout
+        compared = np.zeros((len(self.groups),) * 2, dtype=bool)
+        compared[self.first, self.second] = compared[self.second, self.first] = True
+        splits_none = refine(strata, layout.stratum[layout.cell]).max() == strata.max()
+        return bool(compared.all() and layout.members.any(axis=0).all() and splits_none)
+
     def cells(self) -> Indices:
         """Numbered by stratum, so that points which a sweep visits together are stored together."""
         layout = self.layout

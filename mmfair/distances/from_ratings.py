@@ -12,21 +12,28 @@ import numpy as np
 
 from mmfair.comparisons.family import Family
 from mmfair.comparisons.sets import Comparisons
-from mmfair.core.checks import Indices, Matrix, Vector, listing
+from mmfair.core.checks import Indices, Mask, Matrix, Vector, listing
 from mmfair.core.errors import Caution, FewRatingsWarning
-from mmfair.distances import design
+from mmfair.distances.chances import SPREADSHEET_ROUNDING, Chances
 from mmfair.distances.confidence import betting_lower, hoeffding_lower
 from mmfair.distances.copies import pair_labels
 from mmfair.distances.raters import rater_table
 from mmfair.distances.ratings import Draws, uniform_chance
 
-_SPREADSHEET_ROUNDING = 6e-3  # a spreadsheet saves 1.23456e-8 as 1.23E-08
 _FEW = 5  # this many ratings are few, whatever they say
 _NEGLIGIBLE = 0.005  # of the scale, as half the distance between close counterparts is
 _SCARCE = "Too few ratings for", "Rate more pairs from these sets, or merge small groups."
 _UNCOVERED = (
     "The ratings were drawn for other sets, and cannot cover",
     "Use the groups and matching that the sheet was planned for, or plan a new sheet.",
+)
+_INFERRED = (
+    "The ratings give no probabilities, but their pairs are far from uniform: they look like a "
+    "sheet that was planned for these sets. They are weighted as if each set had an equal share."
+)
+_RESTORE = (
+    "If the sheet was aimed, the bounds may be wrong. Restore its probability, question and design "
+    "columns from the sheet as it was sent out."
 )
 
 
@@ -42,6 +49,8 @@ class Sample(NamedTuple):
     draws: int = 0
     foreign: bool = False
     """Whether the design is unknown, so that the scale of ``weights`` was not fixed in advance."""
+    inferred: bool = False
+    """Whether unequal ``weights`` rest on chances that the sheet did not give."""
 
     @property
     def misses_part_of_set(self) -> bool:
@@ -85,15 +94,17 @@ class Rated:
 
     @cached_property
     def table(self) -> Matrix:
-        """Six rows: the estimate, the two bounds, the count, whether the set is uncovered, and
-        whether its later rounds contradict a bound that was kept from an earlier one."""
-        table = np.tile([np.nan, 0.0, 1.0, 0, 0, 0], (len(self.sets), 1))
+        """Seven rows: the estimate, the two bounds, the count, whether the set is uncovered,
+        whether its later rounds contradict a bound that was kept from an earlier one, and whether
+        its weights were inferred."""
+        table = np.tile([np.nan, 0.0, 1.0, 0, 0, 0, 0], (len(self.sets), 1))
         for row, parts in enumerate(samples(self.draws, self.sets)):
             alpha, missed = self.alpha / max(len(parts), 1), [p.misses_part_of_set for p in parts]
             usable = [
                 p for p, out in zip(parts, missed, strict=True) if p.weights.any() and not out
             ]
             table[row, 3:5] = sum(len(part.values) for part in parts), not usable and any(missed)
+            table[row, 6] = any(part.inferred for part in parts)
             if usable:
                 table[row, :3] = estimate, lower, upper = self._interval(usable, alpha)
                 if self.method == "betting" and not lower - 1e-9 <= estimate <= upper + 1e-9:
@@ -101,7 +112,12 @@ class Rated:
                     table[row, :3], table[row, 5] = self._interval(pooled, alpha), 1
         # Two designs' bounds can cross, but only if one is wrong, so neither is trusted.
         table[:, 1:3] = np.sort(table[:, 1:3], axis=1)
-        return (table * ([self.max_distance] * 3 + [1, 1, 1])).T
+        return (table * ([self.max_distance] * 3 + [1] * 4)).T
+
+    @property
+    def uncovered(self) -> Mask:
+        """The sets of which the ratings evidently could not draw every pair."""
+        return self.table[4] > 0
 
     def _interval(self, parts: list[Sample], alpha: float) -> tuple[float, float, float]:
         shares = [(part, part.values / self.max_distance) for part in parts]
@@ -118,7 +134,11 @@ class Rated:
             raise ValueError(
                 'Hoeffding\'s bound does not hold for aimed rounds. Use method="betting".'
             )
-        for doubt in draws.doubts if draws.doubts and _sample_matters(draws, sets.family) else ():
+        estimate, lower, upper, counts, uncovered, drifted, inferred = self.table
+        if inferred.any():  # which also explains why the pairs repeat, or touch few people
+            warnings.warn(Caution(_INFERRED, remedy=_RESTORE), stacklevel=3)
+        unexplained = draws.doubts and not inferred.any() and _sample_matters(draws, sets.family)
+        for doubt in draws.doubts if unexplained else ():
             warnings.warn(doubt, stacklevel=3)
         if not _are_absolute(draws):
             warnings.warn(
@@ -140,7 +160,6 @@ class Rated:
                 stacklevel=3,
             )
 
-        estimate, lower, upper, counts, uncovered, drifted = self.table
         if drifted.any():
             warnings.warn(
                 f"The rounds disagree about {listing(np.array(sets.labels)[drifted > 0])} by more "
@@ -177,27 +196,17 @@ def _sample_matters(draws: Draws, family: Family) -> bool:
 
 def samples(draws: Draws, sets: Comparisons) -> Iterator[list[Sample]]:
     """For each set, a sample from the sheets of known design and one from the rest, if any."""
-    draws, family, digest = (
-        draws[np.argsort(draws.rounds, kind="stable")],
-        sets.family,
-        design.digest(sets),
-    )
+    draws, family = draws[np.argsort(draws.rounds, kind="stable")], sets.family
     multiplicity = family.multiplicity(*draws.pairs.T)
     multiplicity.eliminate_zeros()
-    probability, rounds = draws.probability.copy(), draws.rounds
+    chances, rounds = Chances.of(draws, sets, multiplicity), draws.rounds
+    probability, unsure = chances.probability, chances.unsure
     # A known design has a floor on probability over multiplicity, which was fixed in advance.
     floor = np.full((len(draws.designs), len(sets)), np.nan)
-    unsure = np.zeros(len(draws), dtype=bool)
-    for sheet in np.unique(draws.sheet):
-        rows, plan = draws.sheet == sheet, draws.designs[sheet]
-        shares = plan.shares(sets)
-        odds = design.odds(family, 0 * sets.sizes if shares is None else shares)
-        planned = (odds @ multiplicity)[rows]
-        if not plan.aims and np.allclose(probability[rows], uniform_chance(sets.n), atol=0):
-            floor[sheet] = uniform_chance(sets.n) / family.multiplicity_range()[1]
-        elif np.allclose(probability[rows], planned, rtol=_SPREADSHEET_ROUNDING, atol=0):
-            probability[rows], floor[sheet] = planned, family.least_chance(odds)
-            unsure[rows] = plan.sets != digest  # nearly the same sets have nearly the same chances
+    if chances.uniform:
+        floor[chances.uniform] = uniform_chance(sets.n) / family.multiplicity_range()[1]
+    for sheet, odds in chances.planned.items():
+        floor[sheet] = family.least_chance(odds)
     foreign = np.isnan(floor[:, 0])[draws.sheet]
     absolute, strangers, doubted = (
         _are_absolute(draws[foreign]),
@@ -212,7 +221,10 @@ def samples(draws: Draws, sets: Comparisons) -> Iterator[list[Sample]]:
         if strangers < len(draws):
             known, check = drawn[~other], (ratio[unsure[drawn]] / size, doubted)
             weights = np.minimum(ratio[~other] * floor[:, row][draws.sheet[known]], 1)
-            parts.append(Sample(draws.values[known], weights, rounds[known], *check))
+            guessed = probability[known[chances.inferred[known]]]
+            inferred = len(guessed) > 0 and not np.allclose(guessed, guessed[0], atol=0)
+            sample = Sample(draws.values[known], weights, rounds[known], *check, inferred=inferred)
+            parts.append(sample)
         if strangers:
             ratio, values = ratio[other], draws.values[drawn[other]]
             importance = ratio / size if absolute else None
@@ -226,4 +238,4 @@ def _are_absolute(draws: Draws) -> bool:
     """Whether the probabilities can be chances, sheet by sheet, rather than relative weights."""
     distinct = np.unique(pair_labels(draws.pairs) + len(draws) * draws.sheet, return_index=True)[1]
     totals = np.bincount(draws.sheet[distinct], draws.probability[distinct])
-    return bool(totals.max(initial=0) <= 1 + _SPREADSHEET_ROUNDING)
+    return bool(totals.max(initial=0) <= 1 + SPREADSHEET_ROUNDING)

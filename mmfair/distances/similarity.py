@@ -118,8 +118,8 @@ class Ratings:
 
     def sources(
         self, people: pd.DataFrame, width: float, parts: int = 1, seed: Seed = None
-    ) -> list[Source]:
-        """Independent shares of the ratings, by row position in ``people``."""
+    ) -> list[RatedSource]:
+        """Shares of the ratings, by row position in ``people``. None tells of a later one."""
         top, draws = self.max_distance or width, self.draws
         if self.scale and not self.max_distance:
             draws = draws.times(top)
@@ -135,6 +135,9 @@ class Ratings:
         shares = [draws]
         if parts > 1:
             order = np.random.default_rng(seed).permutation(len(draws))
+            # An aimed round tells of the answers before it, so it never comes in an earlier share.
+            aimed_in = np.array([plan.round if plan.aims else 0 for plan in draws.designs])
+            order = order[np.argsort(aimed_in[draws.sheet[order]], kind="stable")]
             shares = [draws[rows] for rows in np.array_split(order, parts)]
         return [RatedSource(share, top, self.confidence, self.method) for share in shares]
 
@@ -195,7 +198,7 @@ class Metric:
 
     def sources(
         self, people: pd.DataFrame, width: float, parts: int = 1, seed: Seed = None
-    ) -> list[Source]:
+    ) -> list[MeasuredSource]:
         return [MeasuredSource(self, self.features(people), width)] * parts  # every draw is fresh
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from mmfair.comparisons.sets import Comparisons
+from mmfair.comparisons.sets import Comparisons, check_sets
 from mmfair.comparisons.subgroups import Subgroups, strata_of
 from mmfair.core.checks import (
     Indices,
@@ -27,9 +27,10 @@ from mmfair.core.checks import (
 from mmfair.core.frames import as_table, check_order
 from mmfair.distances.confidence import betting_lower
 from mmfair.distances.ratings import Draws
-from mmfair.distances.similarity import Similarity, Source, check_similarity
+from mmfair.distances.similarity import Ratings, Similarity, Source, check_similarity
 from mmfair.search.features import Features
-from mmfair.search.regions import Region, candidates
+from mmfair.search.frames import AllPairs, Frame, Sampling, sampling_to_audit
+from mmfair.search.regions import candidates
 
 _FEWEST_PAIRS = 30  # at each stage
 _COLUMNS = ["gap", "distance", "excess", "excess_lower", "pairs_checked", "share"]
@@ -80,6 +81,7 @@ class Search:
     people: pd.DataFrame
     features: Features
     strata: Indices
+    frames: Sequence[Frame]
     shares: Sequence[Source]
     tau: float
     bounds: tuple[float, float]
@@ -101,6 +103,8 @@ class Search:
         random_state: Seed,
         *,
         parts: int,
+        planned_for: Sequence[Comparisons],
+        sampling: Callable[..., Sampling],
     ) -> Search:
         check_columns(people, "people", [])
         columns = [columns] if isinstance(columns, str) else columns
@@ -109,17 +113,29 @@ class Search:
         if len(people) < 2 or not columns:
             raise ValueError("A search needs at least two people and one column.")
         check_similarity(similarity)
+        for sets in planned_for:
+            check_sets(sets)
+            sets.check_size(len(people))
         if learner is not None and not (hasattr(learner, "fit") and hasattr(learner, "predict")):
             raise TypeError(f"learner must be a scikit-learn regressor, not {learner!r}.")
         strata = strata_of(Subgroups(columns, matched_on=matched_on), people)
         if np.bincount(strata).max() < 2:
             raise ValueError("No two people agree on matched_on. Match on fewer columns.")
         (low, high), rng = as_bounds(bounds), np.random.default_rng(random_state)
+        features = Features.of(people[columns])
+        if isinstance(similarity, Ratings):
+            (whole,) = similarity.sources(people, high - low)
+            shares = similarity.sources(people, high - low, parts, rng)
+            sampled = sampling(whole, shares, planned_for, features, strata)
+        else:  # a metric measures pairs that are drawn uniformly
+            fresh = similarity.sources(people, high - low, parts, rng)
+            sampled = Sampling(fresh, [AllPairs(strata, floor=np.ones(1))])
         return cls(
             people,
-            Features.of(people[columns]),
+            features,
             strata,
-            similarity.sources(people, high - low, parts, rng),
+            sampled.frames,
+            sampled.shares,
             as_number(tau, "tau"),
             (low, high),
             as_number(confidence, "confidence", 0, 1, strict=True),
@@ -134,25 +150,27 @@ class Search:
                 f"A search needs about {_FEWEST_PAIRS * len(self.shares)} ratings or more, of "
                 "pairs that may be compared."
             )
-        # The scale of the weights is fixed on the pairs seen, before any pair that confirms.
-        rarest = seen.probability.min()
         v = _gaps(scores, seen) - seen.values - self.tau
         seed = int(self.rng.integers(2**31))
         pairs = np.take_along_axis(seen.pairs, np.argsort(-scores[seen.pairs], axis=1), axis=1)
-        regions = candidates(self.features, pairs, v, _weights(seen, rarest), self.learner, seed)
+        regions = candidates(
+            self.features, pairs, v, self.frames[-1].weights(seen), self.learner, seed
+        )
 
         gaps, rows, sets = _gaps(scores, unseen), {}, {}
-        top = self.shares[1].max_distance
+        top, tests = self.shares[1].max_distance, len(regions) * len(self.frames)
         for region in regions:
-            w = _weights(unseen, rarest) * region.weights(unseen.pairs)
-            w, gap, distance = w[w > 0], gaps[w > 0], unseen.values[w > 0]
-            alpha = (1 - self.confidence) / len(regions)
-            lower = betting_lower(gap - distance + top, w, alpha) - top - self.tau
-            if lower > 0:
-                sets[region.name] = _as_set(region, self.strata)
-                means = w @ gap / w.sum(), w @ distance / w.sum()
-                excess, share = means[0] - means[1] - self.tau, sets[region.name].shares[0]
-                rows[region.name] = (*means, excess, lower, len(w), share)
+            for frame in self.frames:
+                w = frame.weights(unseen) * frame.multiplicity(region, unseen.pairs)
+                w, gap, distance = w[w > 0], gaps[w > 0], unseen.values[w > 0]
+                alpha = (1 - self.confidence) / tests
+                lower = betting_lower(gap - distance + top, w, alpha) - top - self.tau
+                if lower > 0:
+                    found = frame.part(region)
+                    name, means = found.names[0], (w @ gap / w.sum(), w @ distance / w.sum())
+                    excess = means[0] - means[1] - self.tau
+                    sets[name], rows[name] = found, (*means, excess, lower, len(w), found.shares[0])
+                    break
         table = pd.DataFrame(list(rows.values()), pd.Index(rows, name="set"), _COLUMNS)
         table = table.sort_values("excess_lower", ascending=False)
         return Findings({name: sets[name] for name in table.index}, table)
@@ -164,6 +182,7 @@ def search_audit(
     similarity: Similarity,
     tau: float,
     *,
+    sets: Comparisons | None = None,
     columns: Sequence[str] | None = None,
     matched_on: Sequence[str] | None = None,
     learner: Any = None,
@@ -177,12 +196,18 @@ def search_audit(
     columns. Regions of high ``v`` are then tested on other pairs. On scores that are fair on every
     such set, the chance of any finding is at most ``1 - confidence``.
 
+    A finding holds only pairs that the ratings could have drawn. If those are not all pairs, it is
+    named "compared: A ~ B" for the pairs of ``sets``, or "rated: A ~ B" for the pairs tested.
+
     Parameters
     ----------
     scores : shape (n,)
     people : DataFrame
     similarity : Ratings or Metric
         Half of the ratings are learned from, and half confirm. A metric is taken as exact.
+    sets : Comparisons, optional
+        The sets that the ratings were planned for. Without them, a finding from a planned sheet
+        holds only the pairs that were tested.
     columns : list of str, optional
         Those that rules may use. By default all, so leave out ids and the scores themselves.
     matched_on : list of str, optional
@@ -198,7 +223,7 @@ def search_audit(
     ['town=north ~ town=south']
     """
     people = as_table(people)
-    check_order(people=people, scores=scores)
+    check_order(people=people, scores=scores, sets=sets)
     search = Search.prepare(
         people,
         similarity,
@@ -210,6 +235,8 @@ def search_audit(
         confidence,
         random_state,
         parts=2,
+        planned_for=[] if sets is None else [sets],
+        sampling=sampling_to_audit,
     )
     f = as_vector(scores, "scores", len(people))
     check_within(f, "scores", search.bounds)
@@ -218,12 +245,3 @@ def search_audit(
 
 def _gaps(scores: Vector, draws: Draws) -> Vector:
     return np.abs(scores[draws.pairs[:, 0]] - scores[draws.pairs[:, 1]])
-
-
-def _weights(draws: Draws, rarest: float) -> Vector:
-    return np.minimum(rarest / draws.probability, 1)
-
-
-def _as_set(region: Region, strata: Indices) -> Comparisons:
-    groups = dict(zip(region.groups, (region.first, region.second), strict=True))
-    return Comparisons.from_groups(groups, strata, pairs=[region.groups])

@@ -23,6 +23,7 @@ from mmfair.model import Linear, Loss, Multifair, Problem
 from mmfair.model.constraints import Constraint
 from mmfair.model.fairness import no_sets
 from mmfair.search.finding import Findings, Search
+from mmfair.search.frames import sampling_to_repair
 from mmfair.solving import Solution, solve
 
 
@@ -60,6 +61,7 @@ def search_repair(
     tau: float,
     *,
     constraints: Iterable[Constraint] = (),
+    sets: Comparisons | None = None,
     columns: Sequence[str] | None = None,
     matched_on: Sequence[str] | None = None,
     learner: Any = None,
@@ -81,6 +83,8 @@ def search_repair(
     ----------
     constraints : list, optional
         Named sets to enforce as well.
+    sets : Comparisons, optional
+        The sets that the ratings were planned for, if they are not those of a constraint.
     max_rounds : int
         Past this many searches it stops with a warning. The sets found until then are enforced.
     hypothesis : Linear, optional
@@ -98,7 +102,9 @@ def search_repair(
     (array([0.525, 0.475]), 'none found')
     """
     people = as_table(people)
-    check_order(people=people, scores=scores, weights=weights, X=hypothesis)
+    check_order(people=people, scores=scores, weights=weights, X=hypothesis, sets=sets)
+    named = list(constraints)
+    planned_for = [c.sets for c in named if isinstance(c, Multifair)] if sets is None else [sets]
     search = Search.prepare(
         people,
         similarity,
@@ -110,8 +116,10 @@ def search_repair(
         confidence,
         random_state,
         parts=3,
+        planned_for=planned_for,
+        sampling=sampling_to_repair,
     )
-    targets, named = as_vector(scores, "scores", len(people)), list(constraints)
+    targets = as_vector(scores, "scores", len(people))
     check_within(targets, "scores", search.bounds)
 
     def repaired(found: list[Multifair]) -> Solution:
@@ -121,7 +129,7 @@ def search_repair(
         )
 
     solution = repaired([]) if named or hypothesis or not isinstance(loss, str) else None
-    sets: dict[str, Comparisons] = {}
+    by_name: dict[str, Comparisons] = {}
     lower: dict[str, float] = {}
     most = as_count(max_rounds, "max_rounds")
     rounds = [search.run(solution.scores if solution else targets)]
@@ -130,8 +138,8 @@ def search_repair(
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", FewRatingsWarning)  # the final limits give it
                 bound = search.shares[1].distances(found).lower[0]
-            sets[name], lower[name] = found, min(bound, lower.get(name, np.inf))
-        every, working = reduce(add, sets.values()), list(lower.values())
+            by_name[name], lower[name] = found, min(bound, lower.get(name, np.inf))
+        every, working = reduce(add, by_name.values()), list(lower.values())
         if len(rounds) < most:
             scores = repaired([Multifair(every, Distances.known(working), tau)]).scores
             rounds.append(search.run(scores))

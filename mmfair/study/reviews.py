@@ -164,6 +164,7 @@ class AuditReview(StudyReview):
                 bound.people,
                 bound.similarity,
                 fair.tau,
+                sets=bound.sets,
                 columns=names,
                 matched_on=getattr(bound.rule, "matched_on", None),
                 bounds=self.bounds,

@@ -191,3 +191,45 @@ def test_ratings_that_touch_few_people_are_not_taken_as_uniform_in_silence():
     with pytest.warns(UserWarning, match="repeat far more|touch only 200") as caught:
         mf.Distances.from_ratings(sets, few)
     assert any("touch only 200" in str(warning.message) for warning in caught)
+
+
+def overlapping_counterparts():
+    rng = np.random.default_rng(0)
+    people = pd.DataFrame({"sex": rng.choice(["f", "m"], 400), "x": rng.random(400)})
+    people["isles"] = isles = np.arange(400) < 20
+    sets = mf.Counterparts(["sex", "isles"], ["x"]).bind(people)
+
+    def distance(i, j):
+        return np.where(isles[i] | isles[j], 0.6, 0.1)
+
+    return sets, distance, np.array([distance(*sets.pairs(name).T).mean() for name in sets.names])
+
+
+def test_a_counterpart_sheet_that_lost_its_probabilities_is_noticed_and_weighted():
+    sets, distance, true = overlapping_counterparts()
+    missed = 0
+    for seed in range(20):
+        sheet = simulate_ratings(distance, mf.plan_ratings(sets, 800, seed))
+        with pytest.warns(UserWarning, match="far from uniform") as said:
+            known = mf.Distances.from_ratings(sets, sheet[["left", "right", "distance"]])
+        assert any("Restore its probability" in str(w.message) for w in said)
+        missed += (known.lower > true).any() or (known.upper < true).any()
+    assert missed <= 2
+
+
+@pytest.mark.filterwarnings("ignore:The .* (repeat far more|touch only):UserWarning")
+def test_a_list_of_all_the_sets_pairs_is_not_taken_for_a_plan():
+    sets, distance, true = overlapping_counterparts()
+    pairs = np.unique(np.sort(np.concatenate([sets.pairs(name) for name in sets.names])), axis=0)
+    sheet = pd.DataFrame(pairs, columns=["left", "right"]).assign(distance=distance(*pairs.T))
+    assert mf.Distances.from_ratings(sets, sheet).estimate == pytest.approx(true)
+
+
+def test_a_sheet_of_another_design_costs_at_most_half_the_error_rate():
+    sets, distance, _ = overlapping_counterparts()
+    own = simulate_ratings(distance, mf.plan_ratings(sets, 1500, 0))
+    others = mf.Comparisons.from_groups({"a": np.arange(400) < 99, "b": np.arange(400) >= 99})
+    other = simulate_ratings(distance, mf.plan_ratings(others, 300, 1, ratings=own))
+    both = mf.Distances.from_ratings(sets, pd.concat([own, other])).lower
+    assert (both < mf.Distances.from_ratings(sets, own).lower).all()
+    assert both == pytest.approx(mf.Distances.from_ratings(sets, own, confidence=0.975).lower)
