@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import signal
+import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from threading import Thread, current_thread, main_thread
+from time import perf_counter
 from typing import Any, Literal
 
 import numpy as np
@@ -29,17 +31,19 @@ class _Backend:
     accuracy: tuple[str, ...]
     max_iter: tuple[str, ...]
     time_limit: tuple[str, ...]
+    gap: tuple[str, ...] = ()
 
 
 BACKENDS = {
     "CLARABEL": _Backend(
         "clarabel",
         "semidefinite",
-        ("tol_gap_abs", "tol_gap_rel", "tol_feas"),
+        ("tol_feas",),
         ("max_iter",),
         ("time_limit",),
+        ("tol_gap_abs", "tol_gap_rel"),
     ),
-    "ECOS": _Backend("ecos", "exponential", ("abstol", "reltol", "feastol"), ("max_iters",), ()),
+    "ECOS": _Backend("ecos", "exponential", ("feastol",), ("max_iters",), (), ("abstol", "reltol")),
     "SCS": _Backend(
         "scs", "semidefinite", ("eps_abs", "eps_rel"), ("max_iters",), ("time_limit_secs",)
     ),
@@ -56,6 +60,12 @@ BACKENDS = {
 _OTHER = _Backend("", "semidefinite", (), (), ())  # it runs on its defaults, if cvxpy lets it
 
 _CATCH_SIGNALS = ("ECOS", "ECOS_BB", "SCS", "OSQP")
+_SWALLOWS_CTRL_C = sys.platform == "win32"  # their handlers come before Python's, whatever it does
+_WAS_INTERRUPTED: dict[str, Callable[[Any], bool]] = {
+    "ECOS": lambda answer: answer["info"]["exitFlag"] == -4,
+    "SCS": lambda answer: answer["info"]["status_val"] == -5,
+    "OSQP": lambda answer: answer.info.status == "interrupted",
+}
 _REFUSALS = (TypeError, ValueError, AttributeError)  # how backends reject an option
 _NO_STATUS = "Cannot unpack invalid solution"  # cvxpy's ValueError, when a backend ends undecided
 
@@ -93,10 +103,29 @@ def choose_backend(backend: str, cone: Cone) -> str:
     raise BackendError(f'backend "{backend}" {reason}. Use one of: {known}.')
 
 
+def _solve_and_ask_if_interrupted(
+    problem: cp.Problem,
+    /,
+    solver: str,
+    verbose: bool = False,
+    warm_start: bool = True,
+    **options: Any,
+) -> None:
+    """cvxpy reports an interrupted backend as a failure, so look at the backend's own answer."""
+    data, chain, inverse = problem.get_problem_data(solver, solver_opts=options)
+    answer = chain.solve_via_data(problem, data, warm_start, verbose, options)
+    if _WAS_INTERRUPTED[solver](answer):
+        raise KeyboardInterrupt
+    problem.unpack_results(answer, chain, inverse)
+
+
 def _solve(problem: cp.Problem, /, **options: Any) -> None:
     """``problem.solve``, in which a backend that ends undecided fails like any other."""
     try:
-        problem.solve(**options)
+        if _SWALLOWS_CTRL_C and options["solver"] in _WAS_INTERRUPTED:
+            _solve_and_ask_if_interrupted(problem, **options)
+        else:
+            problem.solve(**options)
     except ValueError as error:
         if str(error).startswith(_NO_STATUS):
             raise cp.SolverError("It ended with no status.") from error
@@ -120,12 +149,12 @@ def interruptible(problem: cp.Problem, solver: str, **options: Any) -> None:
     ):
         solve()
         return
-    errors: list[Exception] = []
+    errors: list[BaseException] = []
 
     def work() -> None:
         try:
             solve()
-        except Exception as error:
+        except (Exception, KeyboardInterrupt) as error:
             errors.append(error)
 
     (worker := Thread(target=work, daemon=True)).start()
@@ -134,6 +163,12 @@ def interruptible(problem: cp.Problem, solver: str, **options: Any) -> None:
         worker.join(0.002)
     if errors:
         raise errors[0]
+
+
+def accuracy_options(backend: str, accuracy: float, gap: float | None = None) -> dict[str, float]:
+    """A backend's own keywords for its tolerances. Those on the duality gap may have their own."""
+    spec = BACKENDS.get(backend, _OTHER)
+    return dict.fromkeys(spec.accuracy, accuracy) | dict.fromkeys(spec.gap, gap or accuracy)
 
 
 def solve_conic(
@@ -157,12 +192,16 @@ def solve_conic(
         except cp.SolverError as error:
             raise BackendError(f'backend "{backend}" cannot take this program: {error}') from None
     most = max_iter and min(max_iter, 2**31 - 1)  # backends count in 32 bits
-    settings = ((spec.accuracy, accuracy), (spec.max_iter, most), (spec.time_limit, time_limit))
-    ours = {key: value for keys, value in settings for key in keys if value is not None}
+    limits = ((spec.max_iter, most), (spec.time_limit, time_limit))
+    ours = {key: value for keys, value in limits for key in keys if value is not None}
+    settings, began = (
+        ours | accuracy_options(backend, accuracy) | dict(options or {}),
+        perf_counter(),
+    )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Solution may be inaccurate")
         try:
-            interruptible(problem, backend, **{**ours, **(options or {})})
+            interruptible(problem, backend, **settings)
         except (cp.SolverError, *_REFUSALS) as error:
             # For OSQP, cvxpy wraps a refusal in its own error.
             if options and any(isinstance(e, _REFUSALS) for e in (error, *error.args)):
@@ -176,11 +215,16 @@ def solve_conic(
     seconds = float(problem.solver_stats.solve_time or 0.0)
     if problem.status == cp.OPTIMAL:
         return ConicRun("optimal", iterations, seconds)
-    if max_iter is not None and iterations >= max_iter:
+    # cvxpy has one status for both limits, and the backend may have stopped at a cap of its own.
+    caps = [settings[key] for key in spec.max_iter if key in settings]
+    allowed = [settings[key] for key in spec.time_limit if settings.get(key)]
+    if iterations >= min(caps, default=np.inf):
         return ConicRun("iteration_limit", iterations, seconds)
-    if time_limit is not None and (problem.status == cp.USER_LIMIT or seconds >= time_limit):
+    if perf_counter() - began >= min([time_limit or np.inf, *allowed]):
         return ConicRun("time_limit", iterations, seconds)
-    usable = problem.status in (cp.OPTIMAL_INACCURATE, cp.USER_LIMIT)
+    if problem.status == cp.USER_LIMIT:
+        return ConicRun("iteration_limit", iterations, seconds)
+    usable = problem.status == cp.OPTIMAL_INACCURATE
     return ConicRun("inaccurate" if usable else "failed", iterations, seconds)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import mmfair as mf
-from mmfair.solving import outer
+from mmfair.solving import outer_rounds
 from tests import brute
 
 N = 40
@@ -20,7 +20,7 @@ CASE = brute.Case(None, brute.list_pairs(GROUPS), LIMITS)
 
 @pytest.fixture(params=["written out", "cuts"])
 def _both_ways(request, monkeypatch):
-    monkeypatch.setattr(outer, "_FEW_PAIRS", 10**6 * (request.param != "cuts"))
+    monkeypatch.setattr(outer_rounds, "_FEW_PAIRS", 10**6 * (request.param != "cuts"))
 
 
 def lasso(sense=cp.Minimize, sign=1):
@@ -78,3 +78,82 @@ def test_bad_models_are_refused():
         mf.solve_cvxpy(mine, cp.exp(X @ w), [FAIR])
     with pytest.raises(ValueError, match="for_targets"):
         mf.solve_cvxpy(mine, X @ w, [mf.MoveLimit(0)])
+
+
+def halves(y, share):
+    groups = {"low": y < np.median(y), "high": y >= np.median(y)}
+    limits = share * brute.mean_gaps(brute.list_pairs(groups), y)
+    return mf.Multifair(mf.Comparisons.from_groups(groups), mf.Distances.known(limits), 0)
+
+
+def nearest(y, fair, factor=1.0, **options):
+    f = cp.Variable(len(y))
+    mine = cp.Problem(cp.Minimize(factor * cp.sum_squares(f - y)))
+    return mf.solve_cvxpy(mine, f, [fair], **options)
+
+
+@pytest.mark.parametrize("backend", ["CLARABEL", "SCS", "OSQP"])
+@pytest.mark.parametrize(("size", "factor"), [(1e-4, 1), (1, 1e-8), (1, 1e8), (1e4, 1)])
+def test_the_optimum_is_the_same_in_other_units(size, factor, backend):
+    # The gap is 0.06 too wide, so each person moves by 0.03.
+    y = size * np.array([0.2, 0.8])
+    found = nearest(y, mf.MetricFair([(0, 1)], [0.54 * size]), factor, backend=backend)
+    assert found.status == "optimal"
+    assert found.loss == pytest.approx(factor * 2 * (0.03 * size) ** 2, rel=1e-3)
+    assert found.prices.iloc[0] == pytest.approx(factor * 0.06 * size, rel=1e-2)
+    assert found.bound <= found.loss
+
+
+def test_a_small_objective_is_minimised():
+    y = np.random.default_rng(0).random(30)
+    best = 60 * mf.solve(mf.Problem(y, [halves(y, 0.9)]), tol=1e-6).loss
+    found = nearest(1e-4 * y, halves(1e-4 * y, 0.9))
+    assert (found.status, found.loss) == ("optimal", pytest.approx(1e-8 * best, rel=1e-3))
+
+
+@pytest.mark.parametrize("size", [0, 1e-6, 1, 1e4])
+@pytest.mark.parametrize("norm", [cp.sum_squares, cp.norm1])
+def test_an_optimum_of_zero_is_optimal(size, norm):
+    y, f = size * np.array([0.2, 0.3, 0.4]), cp.Variable(3)
+    fair = mf.MetricFair([(0, 1), (1, 2)], [size or 1] * 2)
+    found = mf.solve_cvxpy(cp.Problem(cp.Minimize(norm(f - y))), f, [fair])
+    assert found.status == "optimal"
+    assert found.scores == pytest.approx(y, abs=1e-6 * (size or 1))
+
+
+def test_a_backend_that_stops_early_proves_nothing():
+    y = np.random.default_rng(0).random(30)
+    with pytest.warns(mf.NotOptimalWarning, match="accuracy ran out"):
+        found = nearest(y, halves(y, 0.5), options=dict.fromkeys(["tol_gap_abs", "tol_gap_rel"], 0))
+    assert (found.status, found.bound) == ("inaccurate", -np.inf)
+
+
+def test_a_feature_too_small_for_the_backend_to_see_is_not_called_optimal():
+    w = cp.Variable(2)
+    scores = X[:, :2] * [1, 1e-9] @ w
+    with pytest.warns(mf.NotOptimalWarning, match="Rescale"):
+        found = mf.solve_cvxpy(cp.Problem(cp.Minimize(cp.norm1(scores - LABELS))), scores, [FAIR])
+    assert found.status == "inaccurate"
+
+
+def test_a_conflict_is_found_in_small_units():
+    f = cp.Variable(2)
+    mine = cp.Problem(cp.Minimize(cp.sum_squares(f)), [f[1] - f[0] >= 3e-6])
+    with pytest.raises(mf.Infeasible) as caught:
+        mf.solve_cvxpy(mine, f, [mf.MetricFair([(0, 1)], [1e-6])])
+    assert caught.value.excess == pytest.approx(2e-6, rel=1e-3)
+
+
+def test_a_diagonal_variable_is_solved():
+    D = cp.Variable((2, 2), diag=True)
+    mine = cp.Problem(cp.Minimize(cp.sum_squares(D - np.diag([0, 1]))))
+    found = mf.solve_cvxpy(mine, D @ np.ones(2), [mf.MetricFair([(0, 1)], [0.5])])
+    assert found.scores == pytest.approx([0.25, 0.75], abs=1e-4)
+    assert D.value.diagonal() == pytest.approx(found.scores)
+
+
+def test_an_integer_that_is_only_in_the_scores_is_refused():
+    w, whole = cp.Variable(2), cp.Variable(2, integer=True)
+    mine = cp.Problem(cp.Minimize(cp.sum_squares(w)))
+    with pytest.raises(mf.InputError, match="scores must be real, with no integer"):
+        mf.solve_cvxpy(mine, w + whole, [mf.MetricFair([(0, 1)], [0.5])])
