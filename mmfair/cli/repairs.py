@@ -99,8 +99,9 @@ def _show_proof(solution: mf.Solution) -> None:
     rivals = "scores" if solution.curves is None else "curves"
     explain(
         f"The total change, as mean {solution.problem.loss} loss, is {solution.loss:.4g}. It is "
-        f"proven that no fair {rivals} have less than {solution.lower_bound:.4g}, so at most "
-        f"{percent_at_most(solution.gap)} of the change could be avoided (the proven gap)."
+        f"proven that no {rivals} within these limits have less than {solution.lower_bound:.4g}, "
+        f"so at most {percent_at_most(solution.gap)} of the change could be avoided (the proven "
+        "gap)."
     )
     say(f'The {solver} solver took {solution.seconds:.2f} s, with status "{solution.status}".')
 

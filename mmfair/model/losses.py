@@ -17,6 +17,7 @@ Bounds = tuple[float, float]
 Slope = float | Vector
 
 _TINY = 1e-30  # in place of 0, as a divisor
+_SMALL_MOVE = 0.01  # of the distance to the nearer bound
 _EDGE = 1e-14  # of a bound's size: a few roundings
 
 
@@ -231,7 +232,13 @@ class Log(Loss):
 
     def value(self, f: Vector, y: Vector) -> Vector:
         p, q = self._chance(y), self._chance(f)
-        return kl_div(p, q) + kl_div(1 - p, 1 - q)
+        loss, move = kl_div(p, q) + kl_div(1 - p, 1 - q), (f - y) / np.ptp(self.bounds)
+        # After a small move those terms nearly cancel, and their rounding would swamp the rest.
+        small = np.abs(move) < _SMALL_MOVE * np.minimum(p, 1 - p)
+        p, move = np.broadcast_to(p, small.shape)[small], np.asarray(move)[small]
+        loss = np.asarray(loss)
+        loss[small] = -p * np.log1p(move / p) - (1 - p) * np.log1p(-move / (1 - p))
+        return loss
 
     def subgradient(self, f: Vector, y: Vector) -> Vector:
         p, q = self._chance(y), self._chance(f)

@@ -11,6 +11,8 @@ from mmfair.model.problem import Problem
 from mmfair.solving.coefficient_program import CoefficientProgram
 from mmfair.solving.presolve import Points
 from mmfair.solving.program import ScoreProgram
+from mmfair.solving.restoring import masses
+from mmfair.solving.shortcuts import fairness_only, shortcuts
 from mmfair_solvers.oracles import Printed
 
 _PAIRS_A_SET = 1_000
@@ -53,14 +55,24 @@ class AsPrinted:
         return cls(scores, verdict.loss, verdict.violation, raw.M, G, excess, float(steps))
 
 
-class BatchOracle:
-    """Exact residuals and subgradients, with ``M² = 4/γ`` for the smallest share γ of any set."""
+def gap_subgradient_bound(problem: Problem) -> float:
+    """``M``, with ``M² = 4/γ`` for the smallest share γ of any set.
 
-    def __init__(self, program: ScoreProgram, people: int) -> None:
-        self.program = program
-        sizes = np.concatenate([own.pair_counts() for own in program.fair or ()])
-        gamma = np.min(sizes[sizes > 0], initial=people**2) / people**2
-        self.M = float(np.sqrt(min(4 / min(gamma, 1), 4 * people)))
+    That is for pairs and people of equal weight. A heavy pair makes its set count as smaller, and
+    a person who weighs little in the loss is so much the cheaper to move.
+    """
+    n, fair = len(problem.targets), fairness_only(shortcuts(problem.terms, problem.targets))
+    sizes = np.concatenate([own.even_sizes() for own in fair or ()])
+    gamma = np.min(sizes[sizes > 0], initial=n**2) / n**2
+    lightest = masses(problem).min() * n
+    return float(np.sqrt(min(4 / gamma, 4 * n) / lightest))
+
+
+class BatchOracle:
+    """Exact residuals and subgradients."""
+
+    def __init__(self, program: ScoreProgram, M: float) -> None:
+        self.program, self.M = program, M
         self.G = program.lipschitz or 1.0
 
     def excess(self, x: Vector) -> Vector:

@@ -51,6 +51,8 @@ class FreeProgram(ScoreProgram):
         self.plain = not self.tied and bool(problem.shares.all())  # one person's loss a coordinate
         self.scale = np.sqrt(np.bincount(self.coordinate, self.masses))
         self.ends = {side: self._furthest(side) for side in (-1, 1)}
+        if isinstance(original(self.loss), Log):
+            self.ends = _not_crossed(self.ends, problem.bounds)
         self.box = self.ends[-1] * self.scale, self.ends[1] * self.scale
 
     @cached_property
@@ -263,6 +265,14 @@ class FreeProgram(ScoreProgram):
         lipschitz = self.lipschitz if with_loss else 0.0
         costs = np.concatenate([own.tie_costs() for own in self.known])
         return prices + costs * (lipschitz * float(self.scale.max()) ** 2 / 2 + prices.sum())
+
+
+def _not_crossed(ends: dict[int, Vector], bounds: tuple[float, float]) -> dict[int, Vector]:
+    """Whoever is held on a bound, and kept just inside it for the log loss, stays just inside."""
+    low, high, middle = ends[-1], ends[1], np.mean(bounds)
+    crossed = (low > high) & (low - high <= 2 * _INSIDE * np.ptp(bounds))
+    inside = np.where(low < middle, low, high)
+    return {side: np.where(crossed, inside, end) for side, end in ends.items()}
 
 
 def _coordinates(ties: Indices) -> Indices:

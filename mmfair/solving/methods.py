@@ -20,7 +20,7 @@ from mmfair.solving.by_clarabel import by_clarabel, suits_clarabel
 from mmfair.solving.by_cvxpy import by_cvxpy
 from mmfair.solving.by_primal_dual import primal_dual
 from mmfair.solving.coefficient_program import CoefficientProgram
-from mmfair.solving.first_order import BatchOracle, SampledOracle
+from mmfair.solving.first_order import BatchOracle, SampledOracle, gap_subgradient_bound
 from mmfair.solving.free_program import FreeProgram
 from mmfair.solving.program import ScoreProgram
 from mmfair.solving.shortcuts import fairness_only, shortcuts
@@ -91,7 +91,7 @@ def _printed_method(problem: Problem, variant: str, seed: Seed) -> Method:
         )
 
     def exact(program: ScoreProgram, tracker: Tracker) -> Result:
-        oracle = BatchOracle(program, len(problem.targets))
+        oracle = BatchOracle(program, gap_subgradient_bound(problem))
         return switching_as_printed(program, tracker, oracle, _tau(program.problem), sampled=False)
 
     def sampled(program: CoefficientProgram, tracker: Tracker) -> Result:

@@ -27,6 +27,7 @@ from mmfair.solving.shortcuts import Reduction, shortcuts
 from mmfair.solving.units import in_units, is_kinked
 
 _GRID = 2**16
+_FAR_MOVE = 1e3  # spreads of the targets. A forced move beyond this sets the units instead
 
 
 @dataclass(frozen=True)
@@ -81,9 +82,13 @@ class Presolve:
     def __init__(self, problem: Problem, *, rescale: bool = True) -> None:
         self.problem, y = problem, problem.targets
         self.known = shortcuts(problem.terms, y)
-        self.tolerance = tolerance(y, problem.bounds[1] - problem.bounds[0])
+        forced = max(own.least_move() for own in self.known)
+        width = problem.bounds[1] - problem.bounds[0]
+        self.tolerance = tolerance(np.append(y, forced), width)
         self.centre = float(y.mean())
         self.unit = float(y.std()) if np.ptp(y) > 0 else self.tolerance / FEASIBILITY
+        if min(forced, width) > _FAR_MOVE * self.unit:
+            self.unit = min(forced, width)
         if not rescale:
             self.centre, self.unit = 0.0, 1.0
 

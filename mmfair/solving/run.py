@@ -5,19 +5,21 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from mmfair.core.checks import Seed, as_count, as_number, frozen
-from mmfair.core.errors import NotOptimalWarning
+from mmfair.core.errors import Infeasible, NotOptimalWarning, SolveError
 from mmfair.model.curves import CurveBasis
 from mmfair.model.hypotheses import Linear, Tied
 from mmfair.model.problem import Problem
 from mmfair.solving import judge
 from mmfair.solving.certifying import program_for
 from mmfair.solving.coefficient_program import CoefficientProgram
+from mmfair.solving.finite_loss import check_finite_loss
 from mmfair.solving.first_order import AsPrinted
 from mmfair.solving.free_program import FreeProgram
 from mmfair.solving.lifting import lift
@@ -35,6 +37,7 @@ from mmfair_solvers.oracles import Stop
 _ROUNDING = 1e-13  # of a loss, with scores in units of the targets' spread
 _SHARE = 0.99  # of tol, for the solver. The rest covers the rounding of the units
 _SHARE_IF_MERGED = 0.6  # the rest is for what merging nearly equal targets loses
+_ANY_FEASIBLE = 0.99  # a tol that almost any feasible scores meet
 _WORTH_COARSENING = 2_000  # people
 _BINS = 4  # over √tol, in each cell: merging loses about the square of a bin's width
 _REFINEMENT = (2, 8)  # the least and most by which the bins are multiplied
@@ -98,6 +101,8 @@ def solve(
         If the solver cannot take the problem. The message names one that can.
     Infeasible
         With a proof that no scores meet all the constraints. Fairness alone is always feasible.
+    InputError
+        If the limits force a score onto a bound, where the log loss is infinite.
     SolveError
         If the solver stops with neither feasible scores nor such a proof, or if a bound turns out
         to be impossible.
@@ -129,7 +134,8 @@ def solve(
         choice = Choice(UserMethod(solver, timed=stop.time_limit is not None))
 
     job = Job(Presolve(problem), choice, stop)
-    solution = _solve_free(job, presolve) if problem.has_free_scores else _solve_hypothesis(job)
+    check_finite_loss(problem, partial(_refute, stop=stop))
+    solution = _solve(job, presolve)
     if solution.status != "optimal":
         ended = (
             f'The {solution.solver} solver ended with status "{solution.status}". The scores are '
@@ -137,6 +143,22 @@ def solve(
         )
         warnings.warn(NotOptimalWarning(ended, remedy=_REMEDIES[solution.status]), stacklevel=2)
     return solution
+
+
+def _solve(job: Job, merge: bool | None) -> Solution:
+    return _solve_free(job, merge) if job.problem.has_free_scores else _solve_hypothesis(job)
+
+
+def _refute(problem: Problem, stop: Stop) -> Infeasible | None:
+    """A proof that no scores meet the limits, if the default solver finds one."""
+    choice = Choice(first_choice(problem), automatic=True)
+    try:
+        _solve(Job(Presolve(problem), choice, replace(stop, tol=_ANY_FEASIBLE)), None)
+    except Infeasible as proof:
+        return proof
+    except SolveError:  # undecided
+        pass
+    return None
 
 
 def _solve_free(job: Job, merge: bool | None) -> Solution:

@@ -58,6 +58,10 @@ class Shortcuts:
         """In a reduced problem, about the most slack that each row could have."""
         return np.ones(len(self.term.limits))
 
+    def least_move(self) -> float:
+        """How far these rows are known to force someone from their target."""
+        return 0.0
+
     def tie_costs(self) -> Vector:
         """For each row that forces its people to be equal, 1 over its lightest pair's weight."""
         return np.zeros(len(self.term.limits))
@@ -99,6 +103,10 @@ class OfLinear(Shortcuts):
     def sizes(self, unit: float) -> Vector:
         return unit * self._lengths
 
+    def least_move(self) -> float:
+        excess = self.term.value(self.y) - self.term.limits
+        return float(np.max(excess / self._lengths, initial=0))
+
     def reduced(self, to: Reduction) -> LinearConstraint:
         A, term = self.term.A, self.term
         shift, sizes = to.centre * A.sum(axis=1), self.sizes(to.unit)
@@ -138,7 +146,8 @@ class OfFairness(InScoreUnits):
         """The part of the limits that Algorithm 3.1 calls τ. It cannot run on 0."""
         raise NotImplementedError
 
-    def pair_counts(self) -> Vector:
+    def even_sizes(self) -> Vector:
+        """Each row's ``|S|``, in units in which no pair weighs more than one in each order does."""
         raise NotImplementedError
 
     def sample(self, size: int, rng: np.random.Generator) -> tuple[Indices, Matrix]:
@@ -171,8 +180,9 @@ class OfSets(OfFairness):
     def tau(self) -> float:
         return self.term.tau
 
-    def pair_counts(self) -> Vector:
-        return self.term.sets.sizes
+    def even_sizes(self) -> Vector:
+        family = self.term.sets.family
+        return family.sizes * 2 / np.maximum(family.multiplicity_range()[1], 2)
 
     def sample(self, size: int, rng: np.random.Generator) -> tuple[Indices, Matrix]:
         family = self.term.sets.family
@@ -224,6 +234,10 @@ class OfPairs(OfFairness):
 
     def pair_counts(self) -> Vector:
         return np.full(len(self.term.limits), len(self.term.pairs) / len(self.term.limits))
+
+    def even_sizes(self) -> Vector:
+        repeats = np.unique(np.sort(self.term.pairs, axis=1), axis=0, return_counts=True)[1]
+        return self.pair_counts() * 2 / max(repeats.max(), 2)
 
     def sample(self, size: int, rng: np.random.Generator) -> tuple[Indices, Matrix]:
         drawn = rng.integers(len(self.term.pairs), size=(1, size))

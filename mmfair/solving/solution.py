@@ -27,7 +27,7 @@ class Solution:
     loss, violation : float
         Recomputed from ``scores`` by `Problem.evaluate`.
     lower_bound : float
-        No fair scores have a lower loss.
+        No scores within these limits have a lower loss.
     status : str
         "optimal" when ``loss - lower_bound <= tol * loss``, give or take rounding. Otherwise why
         the solver stopped: "iteration_limit", "time_limit", "inaccurate" or "failed".

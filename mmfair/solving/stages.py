@@ -70,7 +70,10 @@ class Stage:
 def run_plan(
     plan: Sequence[Attempt], program: ScoreProgram, points: Points, stop: Stop
 ) -> list[Stage]:
-    """Run each solver from the best point and bound so far, until one does not stall or fail."""
+    """Run each solver from the best point and bound so far, until one does not stall or fail.
+
+    A backend that stops at a cap of its own on iterations has stalled.
+    """
     stages: list[Stage] = []
     began = perf_counter()
     for method, stall in plan:
@@ -94,7 +97,9 @@ def run_plan(
                 own_cpu_seconds=max(process_time() - cpu - result.judge_cpu_seconds, 0),
             )
         )
-        if result.refutation or result.status not in ("inaccurate", "failed"):
+        steps_left = what_is_left(stop, stages, began).max_iter != 0
+        at_own_cap = result.status == "iteration_limit" and method.explicit and steps_left
+        if result.refutation or not (at_own_cap or result.status in ("inaccurate", "failed")):
             break
     return stages
 

@@ -33,18 +33,24 @@ SolvingChain.solve_via_data = interrupted
 signal.signal(signal.SIGINT, signal.default_int_handler)
 main()
 """
+# There the backend's own handler gets the signal, and Python's never does.
+AS_ON_WINDOWS = """
+from mmfair_solvers import conic
+conic._CATCH_SIGNALS, conic._SWALLOWS_CTRL_C = (), True
+"""
 
 
 @POSIX
 @pytest.mark.parametrize("backend", ["ecos", "scs"])
-def test_ctrl_c_inside_a_backend_writes_nothing(backend):
+@pytest.mark.parametrize("system", ["", AS_ON_WINDOWS], ids=["here", "as on Windows"])
+def test_ctrl_c_inside_a_backend_writes_nothing(backend, system):
     pytest.importorskip(backend)
     people = applicants(200)
     people.to_csv("p.csv", index_label="id")
     ratings_of(people).to_csv("r.csv")
     flags = "--id id --score score --groups sex --ratings r.csv --tau 0.01 --out f.csv"
     words = f"repair p.csv {flags} --solver cvxpy --backend {backend}".split()
-    done = subprocess.run([sys.executable, "-c", INTERRUPTED, *words], capture_output=True)
+    done = subprocess.run([sys.executable, "-c", system + INTERRUPTED, *words], capture_output=True)
     assert done.returncode == 130, done.stderr
     assert not Path("f.csv").exists()
 
