@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import asdict, replace
 from typing import Any, Self
 
@@ -258,4 +259,12 @@ class MultifairRepair(Estimator):
         return pd.Series(scores, X.index, name="The estimator's scores")
 
     def __sklearn_clone__(self) -> Self:
-        return type(self)(**self.get_params(deep=False))  # the parameters are never changed here
+        """Share the parameters, which are never changed here, so that a fitted model stays fitted.
+
+        scikit-learn clones a copy without them, and so carries over its own settings, such as
+        those of ``set_fit_request``.
+        """
+        params = self.get_params(deep=False)
+        bare = copy(self).set_params(**dict.fromkeys(params))
+        cloned: Self = Estimator.__sklearn_clone__(bare)
+        return cloned.set_params(**params)

@@ -2,8 +2,10 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_predict
 
 import mmfair as mf
@@ -182,3 +184,14 @@ def test_a_set_that_matching_leaves_to_a_few_people_is_not_passed():
     people["m"] = people["g"].mask(people.index < 20, "shared")
     repair = mf.MultifairRepair(mf.Subgroups(["g"], matched_on=["m"]), METRIC, tau=0.05).fit(people)
     assert repair.audit(people).to_frame()["verdict"].tolist() == ["pass", "undecided", "pass"]
+
+
+def test_a_clone_keeps_its_own_copy_of_a_fit_request_and_shares_the_model():
+    model = LinearRegression().fit(PEOPLE[["debt"]], PEOPLE["score"])
+    with config_context(enable_metadata_routing=True):
+        repair = mf.MultifairRepair(RULE, METRIC, estimator=model)
+        cloned = clone(repair.set_fit_request(sample_weight="weight"))
+        repair.set_fit_request(sample_weight=False)
+        assert cloned.get_metadata_routing().fit.requests["sample_weight"] == "weight"
+    assert cloned.estimator is repair.estimator is model
+    assert cloned.rule is RULE
