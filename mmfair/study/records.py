@@ -23,7 +23,7 @@ def given_settings(settings: Mapping[str, object]) -> dict[str, object]:
     return {
         name.lstrip("-").replace("_", "-"): value
         for name, value in settings.items()
-        if value not in (None, [], ()) and value is not False
+        if (value if isinstance(value, list | tuple | bool) else value is not None)
     }
 
 
