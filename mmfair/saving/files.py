@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from itertools import chain
 from math import isfinite
 from os import PathLike
 from pathlib import Path
@@ -24,6 +25,8 @@ from mmfair.saving.metrics import read_metric, write_metric
 from mmfair.saving.parts import plain
 from mmfair.saving.problems import read_problem, write_problem
 from mmfair.saving.repairs import read_repair, write_repair
+
+_TOO_DEEP = f"it is nested more than the limit of {MOST_NESTING} levels"
 
 
 class _Kind(NamedTuple):
@@ -96,9 +99,7 @@ def load(path: str | PathLike[str]) -> Any:
     try:
         content = json.loads(Path(path).read_bytes(), parse_float=_finite, parse_constant=_finite)
     except RecursionError:
-        raise ValueError(
-            f"{path} is damaged: it is nested more than the limit of {MOST_NESTING} levels."
-        ) from None
+        raise ValueError(f"{path} is damaged: {_TOO_DEEP}.") from None
     except OverflowError as error:
         raise ValueError(f"{path} is damaged: {error}. Save the model again.") from None
     except ValueError as error:
@@ -121,10 +122,12 @@ def load(path: str | PathLike[str]) -> Any:
             raise ValueError(f"{name!r} is no kind that is saved")
         for earlier in range(int(version), format.VERSION):
             state = migrations.STEPS[earlier](name, state)
+        _check_nesting(content | {"state": state})  # an earlier version may have had a level more
         return _KINDS[name].read(msgspec.convert(state, _KINDS[name].part))
     except (
         KeyError,
         IndexError,
+        OverflowError,
         AttributeError,
         TypeError,
         ValueError,
@@ -132,6 +135,15 @@ def load(path: str | PathLike[str]) -> Any:
     ) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is damaged: {cause}. Save the model again.") from None
+
+
+def _check_nesting(content: dict[str, Any]) -> None:
+    level: list[Any] = [content]
+    for _ in range(MOST_NESTING):
+        groups = (node.values() if isinstance(node, dict) else node for node in level)
+        level = [child for child in chain.from_iterable(groups) if type(child) in (dict, list)]
+    if level:
+        raise ValueError(_TOO_DEEP)
 
 
 def _finite(text: str) -> float:

@@ -16,12 +16,19 @@ from mmfair.saving.parts import arguments, fields_of
 
 def write_metric(metric: TripletMetric) -> format.TripletMetric:
     check_is_fitted(metric)
-    seed = metric.random_state if isinstance(metric.random_state, int | np.integer) else None
+    seed, init = metric.random_state, metric.init
+    options = fields_of(
+        metric,
+        format.MetricOptions,
+        random_state=int(seed) if isinstance(seed, int | np.integer) else None,
+        init=init if isinstance(init, str) else np.asarray(init, dtype=float),
+        backend=str(metric.backend),  # a fit that does not use it does not check it
+    )
     raters = metric.raters_
     return fields_of(
         None,
         format.TripletMetric,
-        options=fields_of(metric, format.MetricOptions, random_state=seed),
+        options=options,
         features=getattr(metric, "feature_names_in_", None),
         components=metric.components_,
         deviations=metric.deviations_,

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import KeysView
+from fractions import Fraction
 from typing import Any, TypeVar
 
 import msgspec
@@ -27,10 +29,18 @@ def arguments(part: format.Part, **changed: Any) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """NumPy and pandas values as JSON ones, with null for NaN."""
+    """NumPy and pandas values, and other numbers and collections, as JSON's. NaN is null."""
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, Fraction):
+        return float(value)
+    if isinstance(value, KeysView | range):
+        return list(value)
     if not hasattr(value, "tolist"):
         raise TypeError(f"{value!r} cannot be saved. Use text or numbers as names and labels.")
-    array = np.asarray(str(value) if isinstance(value, str) else value)
+    array = np.asarray(value)
+    if array.dtype.kind == "f":  # Python has no float for a long double
+        array = array.astype(float, copy=False)
     return np.ma.masked_array(array, pd.isna(array)).tolist()
 
 
@@ -41,6 +51,11 @@ def write_loss(loss: str | Loss) -> str | format.Huber:
 
 def read_loss(saved: str | format.Huber) -> str | Loss:
     return Huber(saved.delta) if isinstance(saved, format.Huber) else saved
+
+
+def write_distances(known: Distances) -> format.Distances:
+    scarce = None if known.scarce is None else np.asarray(known.scarce, dtype=bool)
+    return fields_of(known, format.Distances, scarce=scarce)
 
 
 def read_distances(saved: format.Distances) -> Distances:

@@ -29,7 +29,14 @@ from mmfair.model import (
 )
 from mmfair.model.hypotheses import Tied
 from mmfair.saving import format
-from mmfair.saving.parts import arguments, fields_of, read_distances, read_loss, write_loss
+from mmfair.saving.parts import (
+    arguments,
+    fields_of,
+    read_distances,
+    read_loss,
+    write_distances,
+    write_loss,
+)
 
 # The fields of these parts are the arguments and attributes of their classes.
 _PARTS: dict[type, type[format.Kind]] = {
@@ -83,7 +90,7 @@ def _ends(values: ArrayLike | None) -> Any:
 def _write_constraint(c: Constraint) -> format.Kind:
     if type(c) is Multifair:
         parts = [_write_family(part) for part in Union.of(c.sets.family).parts]
-        distances = fields_of(c.distances, format.Distances)
+        distances = write_distances(c.distances)
         return fields_of(c, format.Multifair, parts=parts, distances=distances)
     if type(c) is MoveLimit:
         return format.MoveLimit(_ends(c.down), _ends(c.up))

@@ -32,6 +32,7 @@ from mmfair.saving.parts import (
     read_distances,
     read_loss,
     read_prices,
+    write_distances,
     write_loss,
 )
 
@@ -53,7 +54,7 @@ def write_repair(model: MultifairRepair | RepairRule) -> format.MultifairRepair:
         options=fields_of(repair, format.RepairOptions, loss=write_loss(repair.loss), **switches),
         grouping=fields_of(fitted.grouping, format.Grouping),
         codings=[fields_of(coding, format.Coding) for coding in fitted.codings],
-        distances=None if known is None else fields_of(known, format.Distances),
+        distances=None if known is None else write_distances(known),
         rows=fitted.prices.index,
         metric=spacing and _write_similarity(spacing.metric),
         apart=spacing and spacing.apart,

@@ -1,4 +1,5 @@
 import json
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -141,3 +142,80 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
     with pytest.raises(ValueError, match="not fitted"):
         mf.save(mf.MultifairRepair(RULE, METRIC), tmp_path / "model.json")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+FEW = applicants(40)
+SWITCHES = [(1, True), (None, False), (np.True_, True), (0.0, False)]
+
+
+def loosely_fitted(kind, **options):
+    if kind == "metric":
+        metric = mf.TripletMetric(1, **{"init": [[1.0, 1.0]]} | options)
+        return metric.fit([[0, 1], [1, 0], [5, 2]], [(0, 1, 2), (2, 1, 0)])
+    if kind == "regressor":
+        return mf.MultifairRegressor(mf.Subgroups(["sex"]), METRIC, **options).fit(
+            FEW, FEW["score"]
+        )
+    return mf.MultifairRepair(mf.Subgroups(["sex"]), METRIC, 0.2, tol=0.01, **options).fit(FEW)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "given", "expected"),
+    [
+        *(("repair", "keep_means", *switch) for switch in SWITCHES),
+        *(("repair", "keep_unplaced", *switch) for switch in SWITCHES),
+        ("repair", "high_is_bad", 1, True),
+        ("repair", "bounds", np.array([0, 1]), (0, 1)),
+        ("repair", "time_limit", np.int64(60), 60),
+        ("repair", "margin", np.float64(0.01), 0.01),
+        ("repair", "margin", Fraction(1, 100), 0.01),
+        ("regressor", "tau", np.longdouble(0.25), 0.25),
+        ("regressor", "max_coef", (np.float32(0.5), 1, 1, 1), [0.5, 1, 1, 1]),
+        ("regressor", "features", {"debt": "in dollars"}.keys(), ["debt"]),
+        ("metric", "init", pd.DataFrame([[1, 2]]), [[1, 2]]),
+        ("metric", "init", np.array([[True, True]]), [[1, 1]]),
+        ("metric", "random_state", True, 1),
+        ("metric", "backend", None, "None"),
+    ],
+)
+def test_an_argument_is_saved_in_whatever_type_it_was_given(kind, name, given, expected):
+    loaded = saved_and_loaded(loosely_fitted(kind, **{name: given}))[0]
+    assert getattr(loaded, name) == expected
+
+
+def test_a_mask_of_ones_and_zeros_is_saved():
+    sets = mf.Comparisons.from_groups({"all": [True, True]})
+    known = mf.Distances([0.1], [0.0], [0.2], scarce=np.array([1]))
+    loaded = saved_and_loaded(mf.Problem([0.0, 1.0], [mf.Multifair(sets, known, 0.1)]))[0]
+    assert list(loaded.constraints[0].distances.scarce) == [True]
+
+
+@pytest.mark.parametrize(
+    ("file", "name", "saved", "expected"),
+    [
+        ("v2-repair", "keep_means", None, False),
+        ("v2-counterpart-repair", "keep_means", 1, True),
+        ("v2-repair", "keep_unplaced", 1, True),
+        ("v1-metric", "backend", None, "None"),
+        ("v1-metric", "random_state", True, 1),
+        ("v2-metric", "init", [[True, False]], [[1, 0]]),
+    ],
+)
+def test_an_earlier_file_opens_with_its_arguments_as_given(file, name, saved, expected, tmp_path):
+    content = json.loads((FIXTURES / f"{file}.json").read_text())
+    content["state"]["options"][name] = saved
+    (tmp_path / "old.json").write_text(json.dumps(content))
+    assert getattr(mf.load(tmp_path / "old.json"), name) == expected
+
+
+def test_a_file_may_be_nested_ten_levels_and_no_more(tmp_path):
+    def with_note(levels):
+        note = "[" * (levels - 1) + "]" * (levels - 1)  # the file's own object is the first level
+        text = (FIXTURES / "v3-repair.json").read_text().replace("{", f'{{"note": {note}, ', 1)
+        (tmp_path / "deep.json").write_text(text)
+        return tmp_path / "deep.json"
+
+    assert isinstance(mf.load(with_note(10)), mf.MultifairRepair)
+    for levels in 11, 50:
+        with pytest.raises(ValueError, match=r"deep\.json .*more than the limit of 10 levels"):
+            mf.load(with_note(levels))
