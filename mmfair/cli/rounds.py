@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import click
 
 from mmfair.cli.case import Case
 from mmfair.cli.printing import explain
-from mmfair.cli.terminal import say
+from mmfair.cli.terminal import command_line, say
 from mmfair.core.names import other_columns
 from mmfair.study.reviews import NextRound
 
@@ -51,7 +50,7 @@ def show_next_round(ask: NextRound, case: Case) -> str | None:
     words += ["--show", ",".join(_shown(case)), "--budget", str(min(needed, _LARGEST_ROUND))]
     names = (f"round{k}" for k in count(rated.draws.rounds.max(initial=0) + 1))
     unused = next(name for name in names if not any(Path().glob(f"{name}[.-]*")))
-    command = shlex.join([*words, "--out", f"{unused}.xlsx"])
+    command = command_line([*words, "--out", f"{unused}.xlsx"])
     say("", f"  {command}")
     return command
 

@@ -1,11 +1,15 @@
 """A whole panel from the command line, round by round."""
 
 import re
+import shlex
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
+
+from mmfair.cli.terminal import command_line
 
 SETS = "people.csv --id id --groups sex --similar-on income"
 AUDIT = f"audit {SETS} --score score --tau 0.3 --ratings answers"
@@ -68,8 +72,8 @@ def test_a_sheet_that_lost_a_column_or_a_cell_is_refused(run, people):
 def test_a_sheet_that_version_1_wrote_is_still_read(run, people):
     sheet = Path(__file__).parents[1] / "fixtures" / "v1-sheet.csv"
     run(
-        f"audit people.csv --id id --score score --groups sex --tau 0.05 --ratings {sheet} --out "
-        "now.csv",
+        "audit people.csv --id id --score score --groups sex --tau 0.05 --out now.csv --ratings "
+        + shlex.quote(str(sheet)),
         1,
     )
     then = pd.read_csv(sheet.with_name("v1-sheet-audit.csv"))
@@ -85,3 +89,20 @@ def test_slips_between_rounds_are_caught(run, people):
     assert "planned with --max-distance 0.5" in said
     assert "same.csv is a copy of" in said
     assert "--out round3.xlsx" in said
+
+
+@pytest.mark.parametrize(
+    ("word", "posix", "windows"),
+    [
+        ("--id", "--id", "--id"),
+        (r"C:\data\people.csv", r"'C:\data\people.csv'", r"C:\data\people.csv"),
+        ("my people.csv", "'my people.csv'", '"my people.csv"'),
+        ("R&D,age", "'R&D,age'", '"R&D,age"'),
+        ("O'Neil", """'O'"'"'Neil'""", '"O\'Neil"'),
+        ('size in "', """'size in "'""", '"size in """'),
+        ("a b\\", "'a b\\'", r'"a b\\"'),
+    ],
+)
+def test_a_command_is_quoted_for_the_systems_shell(word, posix, windows):
+    assert command_line(["mmfair", word], "linux") == f"mmfair {posix}"
+    assert command_line(["mmfair", word], "win32") == f"mmfair {windows}"
