@@ -32,7 +32,8 @@ from mmfair.tables.table import Table
 from mmfair.tables.writing import check_room_for_scores
 
 _MOST_RATERS = 20
-_RENAME = "If it calls them something else, give --column OURS=THEIRS."
+_PUNCTUATION = ".,:;?!()[]\"'"  # around an id in a question
+_RENAME = "If it has such columns under other names, give --column OURS=THEIRS."
 _TRIPLET_HEADER = ("anchor", "left", "right", "chosen", "closer", "farther", "first", "odd")
 
 
@@ -40,6 +41,8 @@ _TRIPLET_HEADER = ("anchor", "left", "right", "chosen", "closer", "farther", "fi
 class People:
     table: Table
     ids: pd.Index
+    stored_ids: pd.Index
+    """Their other spelling, if the file holds them as floats or decimals. Otherwise empty."""
 
     @classmethod
     def read(
@@ -57,7 +60,7 @@ class People:
             table.require(names, f"Check {flag}.")
         if scores_to:
             check_room_for_scores(scores_to, table)
-        people = cls(table, table.ids(id_))
+        people = cls(table, table.ids(id_), table.stored_ids(id_))
         say(f"Read {counted(len(table), 'person', 'people')} from {path}.")
         return people
 
@@ -89,6 +92,7 @@ class People:
             lambda ids: ids + ".0",
         ):
             found[found < 0] = self.ids.get_indexer(spelt(ids[found < 0]))
+        found[found < 0] = self.stored_ids.get_indexer(ids[found < 0])
         return found
 
     def named_in(self, answers: Table, columns: Sequence[str]) -> pd.DataFrame:
@@ -193,9 +197,9 @@ def _distinct(paths: Sequence[Path], flag: str) -> list[Path]:
 
 def _ratings(table: Table, people: People, top: float, reading: Reading) -> pd.DataFrame:
     path, columns = table.path, RATING_COLUMNS[:3]
-    table.require(columns, f'A ratings file needs "left", "right" and "distance". {_RENAME}')
+    _require_answers(table, people, columns, 'A ratings file needs "left", "right" and "distance".')
     ratings, stated = people.named_in(table, columns[:2]), pd.Series(False, table.rows)
-    ratings["distance"] = table.numbers("distance", blanks=True)
+    ratings["distance"] = table.choices("distance")
     scale = reading.rating_scale and as_scale(reading.rating_scale)
     if "design" in table:
         texts = table.text("design")
@@ -243,10 +247,12 @@ def read_triplets(paths: Sequence[Path], people: People, reading: Reading) -> pd
 
 def _votes(table: Table, people: People) -> pd.DataFrame:
     asked, answers = form_of(table)
-    table.require(
+    _require_answers(
+        table,
+        people,
         asked + answers,
         "A triplets file needs anchor, left, right and chosen; or anchor, closer and farther; or "
-        f"first, second, third and odd. {_RENAME}",
+        "first, second, third and odd.",
     )
     triplets = people.named_in(table, asked)
     for name in answers + ["count"] * ("count" in table):
@@ -263,6 +269,23 @@ def _votes(table: Table, people: People) -> pd.DataFrame:
     if ties:
         say(f'{ties:,} of them said "same". A tie counts half each way.')
     return votes
+
+
+def _require_answers(table: Table, people: People, columns: Sequence[str], needs: str) -> None:
+    """A form often gives a column to each question, which no renaming can mend."""
+    if not any(name in table for name in columns):
+        questions = [name for name in table.names if _names_two(name, people)]
+        if len(questions) > 1:
+            raise InputError(
+                f'{table.path} has a column for each question, such as "{questions[0]}". Each row '
+                f"must be one answer, so reshape it, with the people's ids in cells. {needs}"
+            )
+    table.require(columns, f"Each row must be one answer. {needs} {_RENAME}")
+
+
+def _names_two(heading: str, people: People) -> bool:
+    words = {word.strip(_PUNCTUATION) for word in heading.split()}
+    return sum(word in people.ids for word in words) >= 2
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from mmfair.cli import options
-from mmfair.cli.paths import INPUT, OUTPUT, Command, File
+from mmfair.cli.paths import INPUT, OUTPUT, TABLE, Command, File
 
 
 @click.command(cls=Command)
@@ -92,7 +92,7 @@ def explain_person(**flags: Any) -> None:
 
 @click.command(cls=Command)
 @click.argument("model", type=INPUT)
-@click.argument("people", type=INPUT)
+@click.argument("people", type=TABLE)
 @click.option("--out", type=OUTPUT, required=True, help="PEOPLE with a new column, fair_score.")
 @click.option("--audit", is_flag=True, help="Also audit the new scores, with audit's exit status.")
 @click.option(

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from mmfair.cli.paths import INPUT, OUTPUT, File
+from mmfair.cli.paths import INPUT, OUTPUT, TABLE, File
 from mmfair.core.limits import MOST_QUESTIONS
 from mmfair.core.names import ENFORCED, RATING_COLUMNS, SOLVERS, TRIPLET_COLUMNS, header_key
 
@@ -65,7 +65,8 @@ def answer_files(flag: str, name: str, help: str, *, required: bool = False) -> 
                 for p in sorted(path.glob("[!.~]*"))
                 if p.suffix.lower() in (".csv", ".tsv", ".gz", ".xlsx", ".parquet")
             )
-            if not (found := list(sheets) if path.is_dir() else [path]):
+            one_table = not path.is_dir() or path.suffix.lower() == ".parquet"
+            if not (found := [path] if one_table else list(sheets)):
                 raise click.BadParameter(f"the folder {path} has no .csv or .xlsx files.")
             files += found
         ctx.meta[flag] = given
@@ -75,7 +76,7 @@ def answer_files(flag: str, name: str, help: str, *, required: bool = False) -> 
     return click.option(
         flag,
         name,
-        type=File(folders=True),
+        type=TABLE,
         multiple=True,
         required=required,
         callback=listed,
@@ -151,7 +152,7 @@ exclude_rater = click.option(
     help="Leave out this rater's answers. May be repeated.",
 )
 people = together(
-    click.argument("people", type=INPUT),
+    click.argument("people", type=TABLE),
     click.option("--id", "id_", metavar="COLUMN", required=True, help="Each person's id."),
 )
 grouping = together(

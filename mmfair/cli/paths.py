@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ import click
 
 from mmfair.cli.settings import read_settings
 from mmfair.core.errors import InputError
-from mmfair.core.files import is_open_as, is_stream, resolved
+from mmfair.core.files import files_in, is_open_as, is_stream, resolved
 from mmfair.core.limits import check_packed
 
 
@@ -34,6 +34,8 @@ class File(click.Path):
 
 
 INPUT, OUTPUT = File(), File(written=True)
+TABLE = File(folders=True)
+"""An input that may be a folder: of Parquet parts, or of a panel's files."""
 
 
 def input_files(ctx: click.Context | None = None) -> list[Path]:
@@ -74,9 +76,9 @@ class Command(click.Command):
             return ctx.invoke(self.callback, **flags)
 
 
-def check_outputs(outputs: Mapping[str, Path], inputs: Iterable[Path]) -> None:
+def check_outputs(outputs: Mapping[str, Path], inputs: Sequence[Path]) -> None:
     """Refuse now, by flag, any path that could not or must not be written after the slow work."""
-    taken = dict.fromkeys(inputs, "an input")
+    taken = {file: "an input" for given in inputs for file in files_in(given)}
     for flag, path in outputs.items():
         target = resolved(path)
         for other, role in taken.items():
@@ -86,6 +88,11 @@ def check_outputs(outputs: Mapping[str, Path], inputs: Iterable[Path]) -> None:
         taken[path] = f"the file for {flag}"
         if is_stream(path):
             continue
+        for given in inputs:
+            if resolved(given) in target.parents:
+                raise InputError(
+                    f"{flag} {path} would become a part of the input {given}. Write it elsewhere."
+                )
         if path.exists() and not path.is_file():
             raise InputError(f"{flag} {path} is not an ordinary file. Give a file name.")
         if not target.parent.is_dir() or not os.access(target.parent, os.W_OK):

@@ -11,7 +11,7 @@ import click
 
 from mmfair.cli.paths import File, input_files
 from mmfair.cli.terminal import say
-from mmfair.core.files import replacing
+from mmfair.core.files import files_in, replacing
 from mmfair.study.records import given_settings, record
 from mmfair.study.reviews import StudyReview
 
@@ -24,7 +24,7 @@ def _settings() -> dict[str, object]:
 
 
 def _files() -> list[Path]:
-    return [path for path in input_files() if path.is_file()]
+    return [file for path in input_files() for file in files_in(path) if file.is_file()]
 
 
 def write_page(path: Path, review: StudyReview, people: Path, notes: list[str]) -> None:

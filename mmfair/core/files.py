@@ -1,14 +1,25 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and telling which files a path stands for."""
 
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from glob import glob
 from hashlib import file_digest
 from pathlib import Path
-from shutil import copyfileobj, copymode
-from tempfile import TemporaryDirectory
+from shutil import copyfileobj, copymode, rmtree
+from tempfile import gettempdir
+from uuid import uuid4
+
+_RANDOM_DIGITS = 12  # in a draft folder's name: no clash in practice, and paths stay short
+_DRAFT_MODE = stat.S_IRWXU | stat.S_ISVTX
+"""Of the folder that a draft is written in. It is private on POSIX, and Windows ignores it.
+
+Exactly 0o700, which `tempfile` uses, gets a private access list on Windows. The finished file would
+keep that list, and nobody else could open it in a shared folder. The sticky bit avoids that mode.
+"""
 
 
 @contextmanager
@@ -22,7 +33,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {name}: there is no folder {target.parent}.")
     try:
-        with TemporaryDirectory(dir=None if stream else target.parent, prefix=".mmfair-") as folder:
+        with _draft_folder(Path(gettempdir()) if stream else target.parent) as folder:
             draft = Path(folder, name)
             yield draft
             if stream:
@@ -36,6 +47,16 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         raise
     except OSError as error:
         raise type(error)(f"{path} could not be written: {error.strerror or error}.") from None
+
+
+@contextmanager
+def _draft_folder(parent: Path) -> Iterator[Path]:
+    folder = parent / f".mmfair-{uuid4().hex[:_RANDOM_DIGITS]}"
+    folder.mkdir(_DRAFT_MODE)
+    try:
+        yield folder
+    finally:
+        rmtree(folder, ignore_errors=True)
 
 
 def resolved(path: Path) -> Path:
@@ -53,6 +74,15 @@ def is_open_as(path: Path, descriptor: int) -> bool:
     with suppress(OSError):
         return os.path.samestat(path.stat(), os.fstat(descriptor))
     return False
+
+
+def files_in(path: Path) -> list[Path]:
+    """The file itself, or a folder's parts. Names such as _SUCCESS and .part.crc are no parts."""
+    if not path.is_dir():
+        return [path]
+    names = sorted(map(Path, glob("**", root_dir=path, recursive=True)))  # it skips hidden names
+    parts = (name for name in names if not any(step.startswith("_") for step in name.parts))
+    return [path / name for name in parts if (path / name).is_file()]
 
 
 def digest(path: Path) -> tuple[str, str]:

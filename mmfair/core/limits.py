@@ -12,6 +12,10 @@ from mmfair.core.errors import InputError
 
 MOST_BYTES = 1_500_000_000
 """Of a compressed table, a workbook or a Parquet file, once it is expanded."""
+MOST_SPARSE_CELLS = 10_000_000
+"""Of a sheet that is nearly empty, from A1 to its last cell. Each takes about 40 bytes."""
+MOST_CELLS_PER_FILLED = 10
+"""A sheet with more is nearly empty. Blanks in a real table give fewer, and a stray cell more."""
 MOST_QUESTIONS = 10_000_000
 MOST_KNOTS = 50
 """Of a curve. Each is a coordinate for every group, in a solver that suits a few hundred."""

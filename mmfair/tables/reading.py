@@ -10,15 +10,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from mmfair.core.errors import InputError
-from mmfair.core.limits import check_expanded
-from mmfair.tables.header import HEADER_WITHIN, Fit, Row, find_header, no_rows, split
+from mmfair.tables.header import HEADER_WITHIN, Fit, Row, find_header, split
 from mmfair.tables.table import Style, Table
 
 _DELIMITERS = ",;\t|"
@@ -28,15 +27,21 @@ _BATCH = 50_000  # cells
 def read_table(path: Path, wanted: Sequence[str], encoding: str = "utf-8") -> Table:
     """Read text, which may be compressed, a workbook or Parquet. ``wanted`` finds the header."""
     suffix, style = path.suffix.lower(), Style(encoding=encoding)
+    if suffix == ".parquet" or path.is_dir():
+        from mmfair.tables.parquet import read_parquet
+
+        return read_parquet(path, style)
     if suffix == ".xlsx":
         from mmfair.tables.workbooks import read_workbook
 
         return read_workbook(path, wanted, style)
-    if suffix == ".parquet":
-        return _read_parquet(path, style)
+    opener: Any = gzip.open if suffix == ".gz" else open
     try:
-        with _opened(path, encoding) as text:
-            return _read_text(path, text, wanted, encoding)
+        with opener(path, "rb") as file:
+            if file.peek(len(codecs.BOM_UTF8)).startswith(codecs.BOM_UTF8):
+                encoding = "utf-8"
+            with _decoded(file, encoding) as text:
+                return _read_text(path, text, wanted, encoding)
     except UnicodeError as error:
         raise InputError(
             f"{path} is not {encoding} text ({getattr(error, 'reason', error)}).",
@@ -45,12 +50,10 @@ def read_table(path: Path, wanted: Sequence[str], encoding: str = "utf-8") -> Ta
         ) from None
 
 
-def _opened(path: Path, encoding: str) -> TextIO:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+def _decoded(file: BinaryIO, encoding: str) -> TextIO:
     if codecs.lookup(encoding).name == "utf-16":  # as a stream, it insists on a byte-order mark
-        with opener(path, "rb") as file:
-            return io.StringIO(file.read().decode(encoding), newline="")
-    return opener(path, "rt", encoding=encoding, newline="")
+        return io.StringIO(file.read().decode(encoding), newline="")
+    return io.TextIOWrapper(file, encoding, newline="")
 
 
 def _read_text(path: Path, text: TextIO, wanted: Sequence[str], encoding: str) -> Table:
@@ -104,26 +107,3 @@ def _rows(path: Path, lines: Iterable[str], delimiter: str) -> Iterator[Row]:
             f"{path}, row {done + 1}: a quotation mark is unclosed or out of place ({error}). "
             "Fix that cell."
         ) from None
-
-
-def _read_parquet(path: Path, style: Style) -> Table:
-    from pyarrow import parquet
-
-    try:
-        with parquet.ParquetFile(path, coerce_int96_timestamp_unit="us") as file:
-            about = file.metadata
-            stated = sum(about.row_group(k).total_byte_size for k in range(about.num_row_groups))
-            check_expanded(path, max(stated, 8 * about.num_rows * about.num_columns))
-            table = file.read()
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path} is not a readable Parquet file ({error}).") from None
-    if not table.num_rows:
-        raise no_rows(path)
-    header, cells = table.column_names, table.columns
-    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
-        # pandas keeps an index such as 1, 2, 3, … only as its ends.
-        if isinstance(index, dict) and (name := index["name"]) and name not in header:
-            ids = range(index["start"], index["stop"], index["step"])
-            if len(ids) == table.num_rows:
-                header, cells = [str(name), *header], [pa.chunked_array([ids]), *cells]
-    return Table(path, header, cells, pd.RangeIndex(1, table.num_rows + 1), style, typed=True)

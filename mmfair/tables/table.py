@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time
+from decimal import Decimal
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import ArrayLike
 
 from mmfair.core.checks import Mask, Vector, listing
 from mmfair.core.columns import MOST_GROUPS, one_spelling
 from mmfair.core.errors import InputError
 from mmfair.core.names import CODE, OUTCOME_WORDS, header_key, tidy
+from mmfair.tables.choices import number_in
 from mmfair.tables.numbers import MARKS, evident_marks, parse
 
 Column = Any
@@ -54,7 +57,18 @@ def values(column: Column) -> list[Any]:
 def as_text(cell: object) -> str:
     if isinstance(cell, datetime) and cell.time() == time() and cell.tzinfo is None:
         return str(cell.date())
-    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace").replace("\0", r"\x00")
+    return str(cell)
+
+
+def holds_decimals(column: Column) -> bool:
+    return not isinstance(column, np.ndarray) and pa.types.is_decimal(column.type)
+
+
+def _without_idle_zeros(cell: Decimal | str) -> str:
+    """A decimal type pads a whole number to its scale, as in 101.0000000000."""
+    return str(int(cell) if isinstance(cell, Decimal) and cell == int(cell) else cell)
 
 
 def texts(column: Column) -> Column:
@@ -66,8 +80,17 @@ def texts(column: Column) -> Column:
     ):
         return pa.array(map(as_text, values(column)), pa.string())
     if pa.types.is_floating(column.type):
-        column = pa.array(column.to_numpy(), from_pandas=True)  # NaN is a blank
+        return _float_texts(column.to_numpy())
     return column.cast(pa.string()).fill_null("")
+
+
+def _float_texts(numbers: np.ndarray) -> Column:
+    """NaN is a blank. A whole number may be an id, so it has all its digits, if they are exact."""
+    cells = pa.array(numbers, from_pandas=True).cast(pa.string())
+    exact = np.abs(numbers) <= 2 ** (np.finfo(numbers.dtype).nmant + 1)
+    whole = exact & (numbers == np.floor(numbers))
+    digits = pa.array(np.where(whole, numbers, 0).astype(np.int64), mask=~whole).cast(pa.string())
+    return pc.coalesce(digits, cells, "")
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +159,10 @@ class Table:
     def text(self, name: str) -> pd.Series:
         """A column without the spaces around its cells."""
         if (k := self.position(name)) not in self._texts:
-            codes, distinct = pd.factorize(pd.arrays.ArrowExtensionArray(texts(self.column(name))))
+            column = self.column(name)
+            if holds_decimals(column):
+                column = pa.array(map(_without_idle_zeros, values(column)), pa.string())
+            codes, distinct = pd.factorize(pd.arrays.ArrowExtensionArray(texts(column)))
             tidied = np.array([tidy(text) for text in distinct.to_numpy(object)], dtype=object)
             self._texts[k] = pd.Series(tidied[codes], self.rows, dtype=object)
         return self._texts[k]
@@ -162,6 +188,14 @@ class Table:
             self.refuse(ids.index == ids.index[-1], name, "is not a person. Delete the row.")
         return pd.Index(ids, dtype=object)
 
+    def stored_ids(self, name: str) -> pd.Index:
+        """The ids as Arrow spells their type, such as 1.2345678901e+10, which a sheet may hold."""
+        column = self.column(name)
+        kind = getattr(column, "type", pa.null())
+        if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+            return pd.Index(column.cast(pa.string()).to_pylist(), dtype=object)
+        return pd.Index([], dtype=object)
+
     def numbers(self, name: str, *, blanks: bool = False) -> pd.Series:
         """A column of finite numbers, with NaN for blank cells if they are allowed."""
         numbers = self.parsed(name)
@@ -169,6 +203,17 @@ class Table:
             bad = numbers.isna() & ((self.text(name) != "") | (not blanks))
             remedy = "leave the cell blank" if blanks else "delete the row"
             self.refuse(bad, name, f"is not a number. Give a plain number, or {remedy}.")
+        return numbers
+
+    def choices(self, name: str) -> pd.Series:
+        """Numbers, each of which may be in a survey tool's label or JSON. Blanks are NaN."""
+        cells = self.text(name)
+        numbers = self._parsed(name, cells.map({cell: number_in(cell) for cell in cells.unique()}))
+        problem = (
+            'is not a number. Give one number, alone or with a label as in "2 - nearly the same", '
+            "or leave the cell blank."
+        )
+        self.refuse(numbers.isna() & (cells != ""), name, problem)
         return numbers
 
     def outcomes(self, name: str | None) -> np.ndarray | None:
@@ -255,7 +300,10 @@ class Table:
 
     def parsed(self, name: str) -> pd.Series:
         """NaN for anything but a number. 1,234 is read only if other cells show what it means."""
-        numbers, unclear = self.reading(self.text(name).to_numpy(), self.column(name))
+        return self._parsed(name, self.text(name))
+
+    def _parsed(self, name: str, cells: pd.Series) -> pd.Series:
+        numbers, unclear = self.reading(cells.to_numpy(object), self.column(name))
         problem = (
             "could have decimals or thousands. Save the file as .xlsx, or show the column with 4 "
             "decimals and no thousands separator."

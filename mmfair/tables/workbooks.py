@@ -21,11 +21,18 @@ from xlsxwriter.exceptions import FileCreateError
 from xlsxwriter.utility import xl_cell_to_rowcol, xl_rowcol_to_cell
 
 from mmfair.core.errors import InputError
+from mmfair.core.limits import MOST_CELLS_PER_FILLED, MOST_SPARSE_CELLS
+from mmfair.tables.archives import Parts, local_name
 from mmfair.tables.header import HEADER_WITHIN, filled, find_header, split
 from mmfair.tables.table import Column, Style, Table, as_text, values
 
 _NO_VALUE = "="
 _SIGNS = rb't="e"', rb"f[ >](?<=[<:]f.)", rb"v>-?\d{16}"  # of an error, a formula, a long number
+# The column and row of a cell that has content. One that only has a format is <c r="A1" s="2"/>.
+_FILLED_CELL = re.compile(rb"""r=["']([A-Z]+)(\d+)["'][^>/]*>(?!\s*</)""")
+_DELETE_STRAY = (
+    "Delete any stray cell far from the table. In a spreadsheet, Ctrl+End goes to the last one."
+)
 _TIME_FORMATS = {
     datetime: "yyyy-mm-dd hh:mm:ss",
     date: "yyyy-mm-dd",
@@ -37,9 +44,10 @@ _TIME_FORMATS = {
 def read_workbook(path: Path, wanted: Sequence[str], style: Style) -> Table:
     try:
         with ZipFile(path) as archive:
-            sheet = _best_sheet(path, wanted)
+            parts = Parts(archive)
+            sheet = _best_sheet(path, parts, wanted)
             rows = sheet.to_python(False)
-            special = list(_unreported(archive, sheet.name))
+            special = list(_unreported(parts, sheet.name))
     except (InputError, MemoryError, Warning):
         raise
     except Exception as error:  # a damaged workbook can fail in the zip, XML or cell layer
@@ -71,29 +79,44 @@ def read_workbook(path: Path, wanted: Sequence[str], style: Style) -> Table:
     return Table(path, header, list(cells.T), index, style, True, uncalculated)
 
 
-def _best_sheet(path: Path, wanted: Sequence[str]) -> Any:
+def _best_sheet(path: Path, parts: Parts, wanted: Sequence[str]) -> Any:
     """The first with the most of the columns, and a visible one before a hidden one."""
+    fits: dict[str, tuple[int, bool]] = {}
     with CalamineWorkbook.from_path(path) as book:
-        sheets = [
-            (_sheet(path, book, about.name), about.visible == SheetVisibleEnum.Visible)
-            for about in book.sheets_metadata
-            if about.typ == SheetTypeEnum.WorkSheet
-        ]
-    fits = [
-        (find_header(sheet.to_python(False, HEADER_WITHIN), wanted)[0].wanted, visible)
-        for sheet, visible in sheets
-    ]
-    found, visible = best = max(fits)
-    chosen = sheets[fits.index(best)][0]
-    others = [
-        s for (s, _), fit in zip(sheets, fits, strict=True) if fit[0] == found and s is not chosen
-    ]
+        for about in book.sheets_metadata:
+            if about.typ != SheetTypeEnum.WorkSheet:
+                continue
+            _check_span(path, about.name, parts.sheet(about.name))
+            sheet = _sheet(path, book, about.name)
+            header = find_header(sheet.to_python(False, HEADER_WITHIN), wanted)[0]
+            fit = header.wanted, about.visible == SheetVisibleEnum.Visible
+            if all(fit > earlier for earlier in fits.values()):
+                chosen = sheet  # and only this one is kept in memory
+            fits[about.name] = fit
+    found, visible = max(fits.values())
+    others = [name for name, fit in fits.items() if fit[0] == found and name != chosen.name]
     if found and (others or not visible):
-        why = f'"{others[0].name}" has its columns too' if others else "it is hidden"
+        why = f'"{others[0]}" has its columns too' if others else "it is hidden"
         warnings.warn(
             f'{path}: only the sheet "{chosen.name}" was read, though {why}.', stacklevel=2
         )
     return chosen
+
+
+def _check_span(path: Path, name: str, xml: bytes) -> None:
+    """calamine takes memory for every cell of the rectangle, so measure it first."""
+    filled, height, columns = 0, 0, set()
+    for cell in _FILLED_CELL.finditer(xml):
+        filled += 1
+        height = max(height, int(cell[2]))
+        columns.add(cell[1])
+    width = max((xl_cell_to_rowcol(f"{own.decode()}1")[1] + 1 for own in columns), default=0)
+    if height * width > max(MOST_SPARSE_CELLS, MOST_CELLS_PER_FILLED * filled):
+        raise InputError(
+            f'{path}: the sheet "{name}" reaches to {xl_rowcol_to_cell(height - 1, width - 1)}, '
+            f"which is more than the limit of {MOST_SPARSE_CELLS:,} cells for a sheet that is "
+            f"nearly empty. {_DELETE_STRAY}"
+        )
 
 
 def _sheet(path: Path, book: CalamineWorkbook, name: str) -> Any:
@@ -103,8 +126,8 @@ def _sheet(path: Path, book: CalamineWorkbook, name: str) -> Any:
         if "Cell limit" not in str(error):
             raise
         raise InputError(
-            f'{path}: the sheet "{name}" spans more than the limit of 100,000,000 cells. Delete '
-            "any stray cell far from the table. In a spreadsheet, Ctrl+End goes to the last one."
+            f'{path}: the sheet "{name}" spans more than the limit of 100,000,000 cells. '
+            + _DELETE_STRAY
         ) from None
 
 
@@ -112,25 +135,20 @@ def _whole(cell: object) -> object:
     return int(cell) if type(cell) is float and cell.is_integer() and abs(cell) <= 2**53 else cell
 
 
-def _unreported(archive: ZipFile, name: str) -> Iterator[tuple[int, int, object]]:
+def _unreported(parts: Parts, name: str) -> Iterator[tuple[int, int, object]]:
     """Cells that calamine does not give as they are shown.
 
     These are errors, formulas with no value, long whole numbers, and numbers that a format such as
     000 pads with zeros.
     """
-    book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
-    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    parts = {link.get("Id"): link.get("Target", "").lstrip("/") for link in links}
-    sheet = next(sheet for sheet in book.iterfind(".//{*}sheet") if sheet.get("name") == name)
-    part = next(parts[link] for key, link in sheet.items() if key.endswith("}id"))
-    xml, widths = archive.read(f"xl/{part.removeprefix('xl/')}"), _padded_styles(archive)
+    xml, widths = parts.sheet(name), _padded_styles(parts.styles())
     if not (widths or any(re.search(sign, xml) for sign in _SIGNS)):
         return
     # A program that cannot calculate may store 0, and ask the spreadsheet to do it.
-    stale = any(c.get("fullCalcOnLoad") in ("1", "true") for c in book.iterfind("{*}calcPr"))
+    stale = any(c.get("fullCalcOnLoad") in ("1", "true") for c in parts.book.iterfind("{*}calcPr"))
     row, formulas, calculated = -1, [], set()
     for _, line in ElementTree.iterparse(BytesIO(xml)):
-        if not line.tag.endswith("}row"):
+        if local_name(line.tag) != "row":
             continue
         row, column = int(line.get("r", row + 2)) - 1, -1
         for cell in line.iterfind("{*}c"):
@@ -154,10 +172,9 @@ def _unreported(archive: ZipFile, name: str) -> Iterator[tuple[int, int, object]
     yield from ((row, column, _NO_VALUE) for row, column in formulas if column not in calculated)
 
 
-def _padded_styles(archive: ZipFile) -> dict[str, int]:
-    if "xl/styles.xml" not in archive.namelist():
+def _padded_styles(styles: ElementTree.Element | None) -> dict[str, int]:
+    if styles is None:
         return {}
-    styles = ElementTree.fromstring(archive.read("xl/styles.xml"))
     codes = {f.get("numFmtId"): f.get("formatCode", "") for f in styles.iterfind("{*}numFmts/*")}
     used = [codes.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/*")]
     return {str(k): len(code) for k, code in enumerate(used) if re.fullmatch("00+", code)}

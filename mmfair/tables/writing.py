@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import gzip
 import json
 import re
@@ -22,7 +23,7 @@ from mmfair.core.errors import InputError
 from mmfair.core.files import replacing
 from mmfair.core.names import CODE, FAIR_SCORE
 from mmfair.tables.numbers import MARKS, parse
-from mmfair.tables.table import Column, Style, Table, as_text, texts, values
+from mmfair.tables.table import Column, Style, Table, as_text, holds_decimals, texts, values
 
 _MOST_IN_A_WORKBOOK = {"rows": 1_048_575, "columns": 16_384}
 _UNFIT_FOR_A_WORKBOOK = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
@@ -85,6 +86,8 @@ def write_scores(path: Path, table: Table, scores: Vector, ids: str | None = Non
 def cells_for(path: Path, table: Table, position: int, *, ids: bool = False) -> Column:
     """A column to write. Text that is plainly a number becomes one, if the output has types."""
     column = table.cells[position]
+    if ids and is_text(path) and holds_decimals(column):
+        return pa.array(table.text(table.header[position]))
     if table.typed or is_text(path):
         return column
     distinct = pc.unique(column)
@@ -114,7 +117,7 @@ def write_sheet(path: Path, sheet: pd.DataFrame, like: Table | None = None) -> N
         header, cells = list(map(_defused, header)), np.frompyfunc(_defused, 1, 1)(cells)
         # Without the mark, Excel reads UTF-8 as the local code page.
         plain = all(str(cell).isascii() for cell in [*header, *cells.flat])
-        if style.encoding == "utf-8" and not plain:
+        if codecs.lookup(style.encoding).name == "utf-8" and not plain:
             style = replace(style, byte_order_mark=True)
     check_fits(path, header, list(cells.T), pd.RangeIndex(2, len(sheet) + 2))
     _write(path, header, list(cells.T), style, like.decimal if like else ".")

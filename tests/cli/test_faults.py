@@ -16,7 +16,7 @@ import mmfair as mf
 from mmfair.solving.methods import Method
 from tests.estimators.people import applicants, ratings_of
 
-POSIX = pytest.mark.skipif(os.name != "posix", reason="it needs POSIX signals and limits")
+POSIX = pytest.mark.skipif(os.name != "posix", reason="it needs POSIX signals")
 
 # Sends Ctrl-C once the backend is at work.
 INTERRUPTED = """
@@ -112,7 +112,10 @@ def bomb(name):
         with Workbook(name) as book:
             sheet = book.add_worksheet()
             sheet.write("A1", "id")
-            sheet.write("CW1000000", "x")
+            sheet.write("CU1000000", "x")
+    elif name == "repeated.parquet":
+        notes = pa.DictionaryArray.from_arrays([0] * 30_000, ["x" * 100_000])
+        parquet.write_table(pa.table({"note": notes}), name, store_schema=False)
     elif name.endswith(".gz"):
         Path(name).write_bytes(gzip.compress(b"1,f,0.5\n" * 2**21) * 128)
     elif name.endswith(".xlsx"):
@@ -125,8 +128,10 @@ def bomb(name):
         Path(name).write_text('{"format": "mmfair", "state": ' + "[" * 5000 + "]" * 5000 + "}")
 
 
-@POSIX
-@pytest.mark.parametrize("name", ["p.csv.gz", "p.xlsx", "stray.xlsx", "p.parquet", "rule.json"])
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps memory with RLIMIT_AS")
+@pytest.mark.parametrize(
+    "name", ["p.csv.gz", "p.xlsx", "stray.xlsx", "p.parquet", "repeated.parquet", "rule.json"]
+)
 def test_input_past_a_limit_is_refused_within_two_gigabytes(case, name):
     bomb(name)
     command = f"apply {name} people.csv --out f.csv" if "json" in name else f"audit {name} {case}"

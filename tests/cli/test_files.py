@@ -37,14 +37,14 @@ def edited(people, edit):
     return "p.xlsx"
 
 
-def rewritten(name, *changes):
+def rewritten(name, *changes, rename=str):
     with ZipFile(name) as old:
         parts = {part: old.read(part).decode() for part in old.namelist()}
     with ZipFile(name, "w") as new:
         for part, xml in parts.items():
             for pattern, replacement in changes:
                 xml = re.sub(pattern, replacement, xml)
-            new.writestr(part, xml)
+            new.writestr(rename(part), xml)
     return name
 
 
@@ -264,3 +264,80 @@ def test_a_date_is_a_feature_in_every_command(run, triplets):
     assert "born" not in mf.load("m.json").categories_
     ask = "ask triplets people.csv --id id --show born --budget 3 --metric m.json --out s.csv"
     assert "Wrote 3 questions" in run(ask)
+
+
+@pytest.mark.parametrize("form", ["{} - as I see it", '[{{"rating": {}}}]'])
+def test_ratings_with_labels_or_in_json_give_the_clean_audit(run, case, ratings, form):
+    steps = (1 + 10 * ratings["distance"]).round().astype("Int64").mask(ratings.index == 0)
+    ratings.assign(distance=steps).to_csv("ratings.csv", index=False)
+    command = f"audit people.csv {case} --rating-scale 1 5 --max-distance 0.4"
+    clean = run(command, 1)
+    worded = [form.format(step) for step in steps[1:]]
+    ratings.assign(distance=["", *worded]).to_csv("ratings.csv", index=False)
+    assert run(command, 1) == clean
+
+
+def test_a_column_for_each_question_is_not_blamed_on_names(run, case):
+    Path("ratings.csv").write_text("Who,Compare 001 with 002.,Compare 003 with 004.\nann,0.1,0.2\n")
+    printed = run(f"audit people.csv {case}", 2)
+    assert 'a column for each question, such as "Compare 001 with 002."' in printed
+    assert "Each row must be one answer" in printed
+    assert "--column" not in printed
+    Path("ratings.csv").write_text("Who,Q1,Q2\nann,0.1,0.2\n")
+    assert "Each row must be one answer" in run(f"audit people.csv {case}", 2)
+
+
+def test_triplets_with_a_column_for_each_question_are_named_too(run, triplets):
+    Path("t.csv").write_text("Is 101 nearer 102 or 103?,Is 104 nearer 105 or 106?\n102,106\n")
+    assert "a column for each question" in run(f"{LEARN} t.csv", 2)
+
+
+def moved(old, new):
+    return lambda part: part.replace(old, new), [(re.escape(old), new)]
+
+
+LAYOUTS = {
+    "at the root": moved("xl/", ""),
+    "in another folder": moved("xl/", "a/b/"),
+    "workbook2": moved("workbook.xml", "workbook2.xml"),
+    "styles2": moved("styles.xml", "styles2.xml"),
+    "capitals": (str.upper, []),
+    "backslashes": (lambda part: part.replace("/", "\\"), [("worksheets/", r"worksheets\\")]),
+    "no namespace": (str, [(' xmlns="[^"]*/main"', "")]),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_workbooks_parts_may_have_any_names(layout):
+    with xlsxwriter.Workbook("p.xlsx") as book:
+        book.add_worksheet().write("A1", "Read me")
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["id", 7, 12], book.add_format({"num_format": "000"}))
+    rename, changes = LAYOUTS[layout]
+    table = read_table(Path(rewritten("p.xlsx", *changes, rename=rename)), ["id"])
+    assert table.ids("id").tolist() == ["007", "012"]
+
+
+@pytest.mark.parametrize("cells", [["A1", "K1000000"], ["XFD1000000"]])
+def test_a_nearly_empty_sheet_is_measured_from_its_first_cell(cells):
+    with xlsxwriter.Workbook("p.xlsx") as book:
+        book.add_worksheet().write_column("A1", ["id", 1])
+        notes = book.add_worksheet("notes")
+        for cell in cells:
+            notes.write(cell, "x")
+    with pytest.raises(mf.InputError, match=f'"notes" reaches to {cells[-1]}.* 10,000,000 cells'):
+        read_table(Path("p.xlsx"), ["id"])
+
+
+def test_a_far_format_and_a_well_filled_sheet_are_within_the_limit(people, same, monkeypatch):
+    monkeypatch.setattr("mmfair.tables.workbooks.MOST_SPARSE_CELLS", 100)
+    same(edited(people, lambda sheet: setattr(sheet["ZZ5000"], "number_format", "0.0")))
+
+
+def test_a_sheet_whose_cells_have_no_addresses_is_limited_too():
+    with xlsxwriter.Workbook("p.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row("A1", range(101))
+        sheet.write("A1000000", 1)
+    with pytest.raises(mf.InputError, match="limit of 100,000,000 cells"):
+        read_table(Path(rewritten("p.xlsx", (r'<c r="\w+"', "<c"))), ["id"])

@@ -173,3 +173,55 @@ def test_a_bad_rating_is_named_with_its_cause(run, case, row, message):
 def test_a_bad_file_gets_a_message_that_names_the_cause(run, case, name, content, message):
     Path(name).write_bytes(content)
     assert message in run(f"audit {name} {case}", 2)
+
+
+@pytest.mark.parametrize("name", ["r.csv", "r.csv.gz"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_byte_order_mark_overrules_the_encoding(run, case, people, ratings, encoding, name):
+    people.assign(id="é" + people["id"]).to_csv("people.csv", index=False, encoding=encoding)
+    accented = ratings.assign(left="é" + ratings["left"], right="é" + ratings["right"])
+    accented.to_csv("ratings.csv", index=False, encoding=encoding)
+    accented.to_csv(name, index=False, encoding="utf-8-sig")
+    command = f"audit people.csv {case} --encoding {encoding}"
+    clean = run(command, 1)
+    assert run(command.replace("ratings.csv", name), 1) == clean.replace("ratings.csv", name)
+
+
+def answer_of(cell):
+    pd.DataFrame({"n": [1], "answer": [cell]}).to_csv("t.csv", sep=";", index=False)
+    return read_table(Path("t.csv"), ["n", "answer"]).choices("answer").item()
+
+
+@pytest.mark.parametrize(
+    ("cell", "number"),
+    [
+        ("4 - far apart", 4),
+        ("-1 – unlike", -1),
+        ("0,5 = halfway", 0.5),
+        ("1: 一样", 1),
+        ("3 (neither, or unsure)", 3),
+        ("(3) neither", 3),
+        ("Far apart (4)", 4),
+        ("Far apart - 4", 4),
+        ("Rating: 4", 4),
+        ('[{"rating": 4}]', 4),
+        ('{"number": 1.125}', 1.125),
+        ('{"choices": ["4 - far apart"]}', 4),
+    ],
+)
+def test_a_rating_is_the_one_number_in_its_cell(cell, number):
+    assert answer_of(cell) == number
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("2 or 3", "2 - 3", "4/5", "3 - out of 5", "2 - nearly ½", "[2, 3]", "1.125 - near"),
+        *('[{"rating": 2}, {"rating": 2}]', '{"id": 7, "rating": null}', '{"a": 1, "a": 2}'),
+        *("under 3", "<3", "3+", "2 and a half", "same -2", "2k", "Q1", "$3", "alike"),
+        *("#DIV/0!", "Err:502", "2-Jan", "02. Jan", "[true]", "[]", "[NaN]", "[1e999]"),
+    ],
+)
+def test_a_rating_that_would_be_a_guess_is_refused(cell):
+    with pytest.raises(InputError, match=r'row 2, column "answer".*(one number|or thousands)'):
+        answer_of(cell)

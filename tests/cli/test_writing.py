@@ -16,6 +16,7 @@ import pytest
 from openpyxl import load_workbook
 
 import mmfair as mf
+from mmfair.core.files import replacing
 from mmfair.tables.reading import read_table
 from mmfair.tables.writing import write_scores
 
@@ -59,10 +60,17 @@ def test_a_workbook_keeps_its_numbers_and_its_text(run, case, people):
     assert [row[:-1] for row in after] == before
 
 
+def link_or_skip(source, name, link=os.symlink):
+    try:
+        link(source, name)
+    except OSError as error:  # Windows needs a privilege, and some file systems have no links
+        pytest.skip(f"links cannot be made here: {error}")
+
+
 @pytest.mark.parametrize("link", [os.symlink, os.link])
 def test_an_input_is_never_overwritten_under_any_name(run, case, link):
     before = Path("people.csv").read_bytes()
-    link("people.csv", "alias.csv")
+    link_or_skip("people.csv", "alias.csv", link)
     os.mkdir("sub")
     for out in ("people.csv", "sub/../people.csv", "alias.csv", "ratings.csv"):
         assert "would overwrite an input" in run(f"repair people.csv {case} --out {out}", 2)
@@ -181,7 +189,35 @@ def test_standard_output_is_added_to_and_gets_only_the_table(run, case):
 
 
 def test_a_loop_of_links_is_named(run, case):
-    os.symlink("a.csv", "b.csv")
-    os.symlink("b.csv", "a.csv")
+    link_or_skip("a.csv", "b.csv")
+    link_or_skip("b.csv", "a.csv")
     for out in "a.csv", "a.csv/f.csv":
         assert "a loop of links" in run(f"repair people.csv {case} --out {out}", 2)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "UTF-8", "utf8", "utf-8-sig"])
+def test_a_sheet_has_one_byte_order_mark_however_utf_8_is_spelt(run, encoding):
+    Path("p.csv").write_text("id,town\na,Łódź\nb,Köln\nc,Oslo\n", "utf-8")
+    run(f"ask triplets p.csv --id id --show town --budget 2 --encoding {encoding} --out s.csv")
+    sheet = Path("s.csv").read_text("utf-8")
+    assert sheet.startswith("\ufeff")
+    assert sheet.count("\ufeff") == 1
+
+
+def test_no_folder_is_made_with_the_mode_that_windows_keeps_private(monkeypatch):
+    modes, usual = [], os.mkdir
+    monkeypatch.setattr(os, "mkdir", lambda path, mode: (modes.append(mode), usual(path, mode)))
+    with replacing("sheet.xlsx") as draft:
+        draft.write_text("whole")
+    assert (draft.suffix, Path("sheet.xlsx").read_text()) == (".xlsx", "whole")
+    assert len(modes) == 1
+    assert modes != [0o700]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs POSIX permissions")
+def test_a_draft_is_private_and_the_output_is_like_any_new_file():
+    Path("usual.csv").touch()
+    with replacing("new.csv") as draft:
+        draft.touch()
+        assert draft.parent.stat().st_mode & 0o077 == 0
+    assert Path("new.csv").stat().st_mode == Path("usual.csv").stat().st_mode
