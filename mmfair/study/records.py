@@ -23,8 +23,14 @@ def given_settings(settings: Mapping[str, object]) -> dict[str, object]:
     return {
         name.lstrip("-").replace("_", "-"): value
         for name, value in settings.items()
-        if (value if isinstance(value, list | tuple | bool) else value is not None)
+        if _is_given(value)
     }
+
+
+def _is_given(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return len(value) > 0
+    return value is not None and value is not False
 
 
 def record(
