@@ -1,4 +1,4 @@
-"""Counterpart sets at scale, and how often fair scores fail on pairs that a fitted metric chose.
+"""Counterparts in long and wide tables, and how often fair scores fail on pairs a metric chose.
 
 python benchmarks/counterparts.py
 """
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from common import in_fresh_process, peak_megabytes, timed
 from scipy.spatial import KDTree
+from sklearn.neighbors import NearestNeighbors
 
 import mmfair as mf
 from mmfair.datasets import simulate_features, simulate_metric, simulate_triplets
@@ -32,6 +33,30 @@ def bind_and_audit(n, p):
         f"n={n:,} p={p}: bind {binding:.1f} s, distances, audit ({verdict}) and blind spots "
         f"{auditing:.1f} s: {(binding + auditing) / baseline:.1f} times one neighbour search, "
         f"{peak_megabytes():,.0f} MB"
+    )
+
+
+WIDE = {
+    "20,000 people, 50 numbers": lambda rng: rng.normal(size=(20_000, 50)),
+    "30,000 people, 20 binary": lambda rng: rng.integers(2, size=(30_000, 20)),
+    "10,000 people, 2 categories of 200": lambda rng: rng.integers(200, size=(10_000, 2)).astype(
+        str
+    ),
+}
+
+
+def bind_wide(name, algorithm):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(WIDE[name](rng)).add_prefix("x")
+    people = X.assign(sex=rng.integers(2, size=len(X)))
+    binding, _ = timed(lambda: mf.Counterparts(["sex"], list(X), algorithm=algorithm).bind(people))
+    megabytes, points = peak_megabytes(), pd.get_dummies(X).to_numpy(float)
+    baseline, _ = timed(
+        lambda: NearestNeighbors(algorithm="brute").fit(points).kneighbors(points, 4)
+    )
+    print(
+        f"{name}, {algorithm}: bind {binding:.1f} s, {binding / baseline:.1f} times scikit-learn's "
+        f"brute-force search, {megabytes:,.0f} MB"
     )
 
 
@@ -61,5 +86,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     for shape in (10**6, 4), (10**5, 10):
         in_fresh_process(bind_and_audit, *shape)
+    for name in WIDE:
+        for algorithm in "auto", "brute":
+            in_fresh_process(bind_wide, name, algorithm)
     for setting in (6, 2, 2), (10, 3, "auto"), (4, 4, "auto"):
         false_failures(*setting)

@@ -6,7 +6,7 @@ import filecmp
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 from string import Template
@@ -63,6 +63,15 @@ class People:
         people = cls(table, table.ids(id_), table.stored_ids(id_))
         say(f"Read {counted(len(table), 'person', 'people')} from {path}.")
         return people
+
+    def spelt_as_in(self, sheets: Sequence[Path], encoding: str) -> People:
+        """With the stored ids, if a sheet uses them: a hash of the id chose its counterparts."""
+        stored_only = self.stored_ids.difference(self.ids)
+        for path in sheets if len(stored_only) else ():
+            sheet = read_table(path, RATING_COLUMNS[:3], encoding)
+            if any(sheet.text(name).isin(stored_only).any() for name in sheet.names if name):
+                return replace(self, ids=self.stored_ids, stored_ids=self.ids)
+        return self
 
     def columns(
         self,

@@ -143,6 +143,7 @@ def read_case(
 
     needs = {"--score": [score], **whom.needs, "--metric": features, "--search-on": search_on or []}
     everyone = People.read(people, id_, encoding, needs, scores_to)
+    everyone = everyone.spelt_as_in(panel.ratings, encoding)
     table, frame = everyone.table, everyone.columns(whom.columns, [score], fitted)
     check_bounds(table, frame, score, bounds, "Give the range of the scores as --bounds LOW HIGH.")
     if len(table) < 2:

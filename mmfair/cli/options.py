@@ -165,6 +165,12 @@ grouping = together(
         help="How many such others each member has. With --metric, it says who is alike.  "
         "[default: 3]",
     ),
+    click.option(
+        "--brute-force",
+        is_flag=True,
+        help="Find them by measuring every pair, which is quicker for many categories, or for many "
+        "columns and people. Use it in every command or in none.",
+    ),
     names("--matched-on", "Only compare people who agree on these columns."),
     click.option(
         "--depth",

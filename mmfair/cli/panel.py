@@ -30,6 +30,11 @@ from mmfair.tables.table import values
 from mmfair.tables.writing import cells_for, is_text, write_sheet
 
 _UNSAFE = re.compile(r"[^\w-]")  # in a file's name
+_MANY_LEVELS = 50
+_SLOW_CATEGORIES = (
+    "Each value of a category is a feature, so this may be slow, and needs many answers. To speed "
+    "it up, merge rare values or give --rank."
+)
 
 
 def pairs(
@@ -72,7 +77,7 @@ def pairs(
         "--metric": features,
         "--score": [score] if score else [],
     }
-    everyone = People.read(people, id_, encoding, needs)
+    everyone = People.read(people, id_, encoding, needs).spelt_as_in(ratings, encoding)
     announce_sets(bound := Binding(rule, None, everyone.columns(flags.columns, metric=fitted)))
     sets = bound.sets
     reading = Reading(encoding, exclude_rater, column, rating_scale)
@@ -211,6 +216,8 @@ def learn_metric(
         else None
     )
     say("Learning the metric and its uncertainty...", err=True)
+    if rank is None and sum(X[name].nunique() for name in words) > _MANY_LEVELS:
+        say(_SLOW_CATEGORIES, err=True)
     metric = mf.TripletMetric(rank or "auto").fit(X, answers)
     show_metric(metric, X, answers)
     if rated is None:

@@ -21,6 +21,7 @@ class SetFlags:
     groups: list[str]
     similar_on: list[str]
     counterparts: int | None
+    brute_force: bool
     matched_on: list[str]
     depth: int
 
@@ -44,6 +45,10 @@ class SetFlags:
 
     def rule(self, metric: mf.TripletMetric | None) -> Rule:
         if not (self.similar_on or self.counterparts):
+            if self.brute_force:
+                raise click.UsageError(
+                    "--brute-force finds counterparts, so it needs --similar-on."
+                )
             return mf.Subgroups(self.groups, self.depth, self.matched_on)
         if not (self.similar_on or metric):
             raise click.UsageError(
@@ -56,6 +61,7 @@ class SetFlags:
             self.counterparts or 3,
             depth=self.depth,
             matched_on=self.matched_on,
+            algorithm="brute" if self.brute_force else "auto",
         )
 
 

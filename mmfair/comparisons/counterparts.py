@@ -15,9 +15,10 @@ from mmfair.comparisons.matching import Matching
 from mmfair.comparisons.nearest import Crowd
 from mmfair.comparisons.sets import Comparisons
 from mmfair.comparisons.subgroups import Grouping, Subgroups
-from mmfair.core.checks import Indices, Mask, as_count, check_columns, listing
+from mmfair.core.checks import Indices, Mask, as_count, check_choice, check_columns, listing
 from mmfair.core.columns import MOST_GROUPS, Coding, as_names, coordinates
 from mmfair.core.frames import as_table
+from mmfair.core.names import COUNTERPART_ALGORITHMS
 from mmfair.core.suspects import lost_order, outlier, typed_dates, warn_of
 from mmfair.metric.space import AnyMetric, Space, as_space, fixed_metric
 
@@ -48,6 +49,10 @@ class Counterparts:
         Counterparts for each member.
     depth, matched_on, max_levels, bins
         As in `Subgroups`. A member whom nobody outside the group matches has no counterpart.
+    algorithm : {"auto", "brute"}
+        "brute" measures every pair. It is far quicker for many columns if they are all categories,
+        or if there are over 20,000 people. It breaks ties in another way, so choose it before you
+        plan ratings.
 
     Examples
     --------
@@ -66,8 +71,10 @@ class Counterparts:
     matched_on: Sequence[str] | None = None
     max_levels: int = MOST_GROUPS
     bins: int = 4
+    algorithm: str = "auto"
 
     def __post_init__(self) -> None:
+        check_choice(self.algorithm, "algorithm", COUNTERPART_ALGORITHMS)
         metric, similar_on = self.metric, as_names(self.similar_on)
         if metric is not None:
             metric, similar_on = fixed_metric(metric, similar_on, "similar_on")
@@ -101,7 +108,7 @@ class Counterparts:
                 f"{self.k:,} counterparts each make {count:,} pairs, and the limit is "
                 f"{_MOST_PAIRS:,}. Use fewer counterparts or groups."
             )
-        crowd = Crowd(space, placed.stratum, people.index)
+        crowd = Crowd(space, placed.stratum, people.index, self.algorithm)
         listed = [crowd.counterparts(group, self.k) for group in groups.values()]
         if far := [
             name

@@ -3,32 +3,42 @@
 People at one place form a *site*, and only sites are searched. A member takes everyone who is
 strictly nearer than their k-th counterpart. The rest come from the *shell* of people at exactly
 that distance, starting at a place that the member's own hash picks.
+
+Sheets that a panel has filled in depend on the pairs, and so on the order of the sites in a shell.
+By default that is the order in which a k-d tree lists them, so brute force may stand in for the
+tree only where it finds no tie. With ``algorithm="brute"`` it is the order of the sites' numbers.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
 from mmfair.comparisons.labels import fingerprint, representatives
+from mmfair.comparisons.site_search import (
+    BruteSearch,
+    FunctionSearch,
+    Nearest,
+    Search,
+    TreeSearch,
+    is_quicker,
+)
 from mmfair.core.checks import Indices, Mask, Matrix, Vector
+from mmfair.core.progress import progress_bar
 from mmfair.metric.space import Space
 
-Search = Callable[[Indices, int], tuple[Matrix, Indices]]
-
-_EXACT = 20_000  # sites; among more, a counterpart is at most twice as far as the true k-th nearest
 _WIDEST_SHELL = 1_024  # sites
 _MOST_ENTRIES = 20_000_000  # in one table of sites by their nearest
+_TIE = 1e-9  # distances that differ by this share are equal
+_COORDINATE_ROUNDING = 1e-14
+_TIES = "Breaking ties, which the brute-force option does far sooner"
 
 
 class Crowd:
     """People in a space, in an order that depends on their ids and never on their rows."""
 
-    def __init__(self, space: Space, stratum: Indices, ids: pd.Index) -> None:
+    def __init__(self, space: Space, stratum: Indices, ids: pd.Index, algorithm: str) -> None:
         # As text, so that the id 17 in a DataFrame is the id "17" in a file.
         texts = np.array([str(id_).removesuffix(".0") for id_ in ids.tolist()], dtype=object)
         hashes = pd.util.hash_array(texts, categorize=False)
@@ -41,7 +51,7 @@ class Crowd:
         nearby = KDTree(points[person], balanced_tree=False, compact_nodes=False).indices
         self.site, person = np.argsort(nearby)[self.site], person[nearby]
         self.points, self.stratum, self.function = points[person], stratum[person], space.function
-        self.diameter = float(np.linalg.norm(np.ptp(self.points, axis=0))) or 1.0
+        self.algorithm = algorithm
 
     def counterparts(self, group: Mask, k: int) -> Indices:
         """Pairs (member, counterpart), by member and then nearest first."""
@@ -52,16 +62,24 @@ class Crowd:
         k = min(k, len(others))
         others = others[np.argsort(self.site[others], kind="stable")]
         sites, starts, counts = np.unique(self.site[others], return_index=True, return_counts=True)
-        search, counts = self._search(sites), np.r_[counts, 0]
+        counts = np.r_[counts, 0]
+        search, for_ties = self._searches(sites, np.unique(self.site[members]), k + 1)
 
         found, width = [], k + 1
         while len(members):
             asked, row = np.unique(self.site[members], return_inverse=True)
-            distances, nearest = search(asked, width)
-            nearer, shell = _around_kth(
-                distances, counts[nearest], k, np.abs(self.points[asked]).max(axis=1)
-            )
+            size = np.abs(self.points[asked]).max(axis=1)
             room = 4 * width <= min(_WIDEST_SHELL, _MOST_ENTRIES // len(asked))
+            distances, nearest = _search(search, asked, width)
+            nearer, shell = _around_kth(distances, counts[nearest], k, size)
+            if isinstance(search, BruteSearch) and for_ties:
+                again = _has_tie(distances, nearer | shell, size) & ~(shell[:, -1] & room)
+                again |= search.too_close_to_tell(distances)
+                distances[again], nearest[again] = _search(for_ties, asked[again], width, _TIES)
+                nearer, shell = _around_kth(distances, counts[nearest], k, size)
+            elif isinstance(search, BruteSearch):
+                order = np.lexsort((nearest * shell, ~shell, ~nearer))
+                nearest = np.take_along_axis(nearest, order, axis=1)
             done = ~(shell[:, -1] & room)[row]  # otherwise the shell may go on past these sites
 
             sizes = counts[nearest] * (nearer | shell)
@@ -78,28 +96,30 @@ class Crowd:
         pairs = self.order[np.concatenate(found)]
         return pairs[np.argsort(pairs[:, 0], kind="stable")]
 
-    def _search(self, sites: Indices) -> Search:
-        """The nearest ``sites`` in a stratum. Past the last come distance ∞ and ``len(sites)``."""
-        if self.function is not None:  # it may break the triangle inequality, so no tree will do
+    def _searches(self, sites: Indices, asked: Indices, width: int) -> tuple[Search, Search | None]:
+        """The search to use, and any other that has the last word on ties."""
+        among = self.points, self.stratum, sites
+        if self.function is not None:
+            return FunctionSearch(*among, self.function), None
+        brute, tree = BruteSearch(*among), TreeSearch(*among)
+        if self.algorithm == "brute":
+            return brute, None
+        if tree.is_exact and is_quicker(brute, tree, asked, width):
+            return brute, tree
+        return tree, None
 
-            def scan(asked: Indices, width: int) -> tuple[Matrix, Indices]:
-                table = cdist(self.points[asked], self.points[sites], self.function)
-                table[self.stratum[asked, None] != self.stratum[sites]] = np.inf
-                table = np.pad(table, [(0, 0), (0, width)], constant_values=np.inf)
-                nearest = np.argsort(table, axis=1, kind="stable")[:, :width]
-                distances = np.take_along_axis(table, nearest, axis=1)
-                return distances, np.where(np.isfinite(distances), nearest, len(sites))
 
-            return scan
-        apart = [8 * self.diameter * self.stratum] * bool(self.stratum.any())
-        points = np.column_stack([self.points, *apart])
-        tree = KDTree(points[sites], balanced_tree=False)
-        return lambda asked, width: tree.query(
-            points[asked],
-            width,
-            eps=1.0 * (len(sites) > _EXACT),
-            distance_upper_bound=4 * self.diameter,
-        )
+def _search(
+    search: Search, asked: Indices, width: int, label: str = "Choosing counterparts"
+) -> Nearest:
+    with progress_bar(label, len(asked)) as bar:
+        return search.in_batches(asked, width, bar.update)
+
+
+def _has_tie(distances: Matrix, used: Mask, size: Vector) -> Mask:
+    """Whether a site that is used is as far as the next one, with room for rounding to spare."""
+    rounding = 4 * (_TIE * distances[:, :-1] + _COORDINATE_ROUNDING * size[:, None])
+    return np.any(used[:, :-1] & (distances[:, 1:] <= distances[:, :-1] + rounding), axis=1)
 
 
 def _around_kth(distances: Matrix, counts: Indices, k: int, size: Vector) -> tuple[Mask, Mask]:
@@ -109,7 +129,7 @@ def _around_kth(distances: Matrix, counts: Indices, k: int, size: Vector) -> tup
     """
     needed = (np.cumsum(counts, axis=1) - counts < k) & (counts > 0)
     reach = np.max(distances, axis=1, where=needed, initial=0, keepdims=True)
-    rounding = 1e-9 * reach + 1e-14 * size[:, None]
+    rounding = _TIE * reach + _COORDINATE_ROUNDING * size[:, None]
     return distances < reach - rounding, np.abs(distances - reach) <= rounding
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
+from itertools import combinations
 from numbers import Real
 from string import Template
 from typing import Any
@@ -118,11 +119,14 @@ def as_positions(values: ArrayLike, name: str, n: int | None, width: int) -> Ind
         array = array.reshape(0, width)
     if array.ndim != 2 or array.shape[1] != width:
         raise ValueError(f"{name} must have {width} people a row, but its shape is {array.shape}.")
-    known = (array == np.floor(array)) & (array >= 0) & (array < (2**53 if n is None else n))
+    columns = np.ascontiguousarray(array.T)  # NumPy is slow along a short axis
+    known = (
+        (columns == np.floor(columns)) & (columns >= 0) & (columns < (2**53 if n is None else n))
+    )
     span = "0 or more" if n is None else f"from 0 to {n - 1}"
-    refuse_rows(~known.all(axis=1), name, array, f"must be row positions, {span}.")
+    refuse_rows(~known.all(axis=0), name, array, f"must be row positions, {span}.")
     positions = array.astype(np.intp)
-    repeated = (np.diff(np.sort(positions, axis=1), axis=1) == 0).any(axis=1)
+    repeated = np.any([first == second for first, second in combinations(columns, 2)], axis=0)
     refuse_rows(repeated, name, positions, "names one person twice. Drop that row.")
     return frozen(positions)
 

@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Iterable
 
 SOLVERS = ("auto", "cvxpy", "switching", "cutting-plane", "primal-dual", "clarabel")
+COUNTERPART_ALGORITHMS = ("auto", "brute")
 ENFORCED = ("lower", "estimate", "upper")
 RATING_COLUMNS = ("left", "right", "distance", "rater", "probability", "question", "design")
 TRIPLET_COLUMNS = (

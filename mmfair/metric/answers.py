@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ from mmfair.core.checks import (
 )
 from mmfair.core.columns import encode, one_spelling
 from mmfair.core.frames import as_table
+from mmfair.metric.sparsity import Pairing, SparsePeople
 
 _LEFT_SHARE = {"left": 1.0, "right": 0.0, "same": 0.5, "tie": 0.5}
 _BY_QUESTION = ("questions", "votes", "share", "precision", "rater")
@@ -44,6 +45,29 @@ class Answers:
     rater: Indices | None = None
     lapse: float = 0.0
     """The chance that a vote is cast at random."""
+    sparse_people: SparsePeople | None = None
+    pairing: Pairing = field(default=None)  # type: ignore[assignment]
+
+    def __post_init__(self) -> None:
+        if self.pairing is None or self.pairing.questions is not self.questions:
+            object.__setattr__(self, "pairing", Pairing(self.questions, len(self.people)))
+
+    @property
+    def variances(self) -> Vector:
+        """Of the people's coordinates, which are centred."""
+        return np.einsum("ij,ij->j", self.people, self.people) / len(self.people)
+
+    def points(self, factor: Matrix) -> Matrix:
+        """``people @ factor``, but for a shift that no distance sees."""
+        if (own := self.sparse_people) is None:
+            return self.people @ factor
+        return own.features @ (own.basis @ factor)
+
+    def pull_back(self, forces: Matrix) -> Matrix:
+        """``people.T @ forces``, for forces that add up to 0."""
+        if (own := self.sparse_people) is None:
+            return self.people.T @ forces
+        return own.basis.T @ (own.features.T @ forces)
 
     def __len__(self) -> int:
         return len(self.questions)

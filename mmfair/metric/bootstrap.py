@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from mmfair.core.checks import Indices, Matrix
+from mmfair.core.progress import progress_bar
 from mmfair.metric.answers import Answers
 from mmfair.metric.likelihood import Likelihood, margins
 from mmfair.metric.raters import weigh_raters
@@ -70,7 +71,7 @@ class Bootstrap:
         part, whole = np.modf(answers.votes)
         start = leading_columns(factor, factor.shape[1], rng)
         replicates = []
-        for _ in range(copies):
+        for _ in progress_bar("Refitting, to measure the error", copies, range(copies)):
             # Half a vote is cast half of the time, or it would be as informative as a whole one.
             votes = whole + (rng.random(len(part)) < part if part.any() else 0)
             votes = votes if votes.any() else np.ceil(part)
@@ -84,7 +85,7 @@ class Bootstrap:
         everyone = np.split(np.argsort(rater, kind="stable"), np.cumsum(np.bincount(rater)))
         rows = [everyone[r] for r in self.trusted]
         replicates = []
-        for _ in range(copies):
+        for _ in progress_bar("Refitting, to measure the error", copies, range(copies)):
             # Drawing one fewer than there are makes the variance of a mean unbiased.
             drawn = [rows[r] for r in rng.integers(len(rows), size=len(rows) - 1)]
             rater = np.repeat(np.arange(len(drawn)), [len(own) for own in drawn])

@@ -14,6 +14,7 @@ from mmfair.core.checks import Matrix, as_matrix, check_columns
 from mmfair.core.frames import as_table
 from mmfair.metric.answers import Answers
 from mmfair.metric.categories import Categories, learn_categories, with_indicators
+from mmfair.metric.sparsity import SparsePeople
 
 
 def feature_names(X: object) -> list[str] | None:
@@ -85,4 +86,7 @@ def warn_of_outliers(people: Matrix, names: list[str] | None) -> None:
 def standardise(answers: Answers) -> tuple[Answers, Matrix]:
     """The same answers about centred people in the standard basis, and that basis."""
     basis = standard_basis(answers.people)
-    return replace(answers, people=(answers.people - answers.people.mean(axis=0)) @ basis), basis
+    people = (answers.people - answers.people.mean(axis=0)) @ basis
+    return replace(
+        answers, people=people, sparse_people=SparsePeople.of(answers.people, basis)
+    ), basis

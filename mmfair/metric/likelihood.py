@@ -11,8 +11,6 @@ from copy import copy
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 from scipy.optimize import brentq
 from scipy.special import entr, expit
 
@@ -42,12 +40,7 @@ class Likelihood:
     def __init__(self, answers: Answers, penalty: float = 0.0, *, lapses: bool = False) -> None:
         self._total_penalty, self._lapses = penalty, lapses
         self.answers, self.weights = answers, answers.votes / answers.votes.sum()
-        # Questions share their pairs, so each pair's distance is computed once.
-        n, anchor, others = len(answers.people), answers.questions[:, :1], answers.questions[:, 1:]
-        keys = np.minimum(anchor, others) * n + np.maximum(anchor, others)
-        pair, pairs = pd.factorize(keys.ravel())
-        self._difference = _second_minus_first(np.column_stack(np.divmod(pairs, n)), n)
-        self._contrast = _second_minus_first(pair.reshape(-1, 2), len(pairs))
+        self._difference, self._contrast = answers.pairing.difference, answers.pairing.contrast
 
     def of(self, answers: Answers) -> Likelihood:
         """The likelihood of other votes on the same questions."""
@@ -67,7 +60,7 @@ class Likelihood:
         pull = self._difference.T @ ((self._contrast.T @ residual)[:, None] * gaps)
         return (
             float(loss + self.penalty * np.sum(factor**2)),
-            2 * (self.answers.people.T @ pull + self.penalty * factor),
+            2 * (self.answers.pull_back(pull) + self.penalty * factor),
         )
 
     def fitted_answers(self, factor: Matrix) -> Answers:
@@ -94,7 +87,7 @@ class Likelihood:
         return bound, gradient + self.penalty * np.eye(len(gradient))
 
     def _margins(self, factor: Matrix) -> tuple[Matrix, Vector]:
-        gaps = self._difference @ (self.answers.people @ factor)
+        gaps = self._difference @ self.answers.points(factor)
         return gaps, self.answers.precision * (self._contrast @ np.einsum("ij,ij->i", gaps, gaps))
 
     def _link(self, z: Vector) -> tuple[float, Vector, float]:
@@ -131,11 +124,4 @@ class Likelihood:
     def _mean_matrix(self, slope: Vector) -> Matrix:
         """The mean of slope·β·M."""
         per_pair = self._contrast.T @ (self.weights * self.answers.precision * slope)
-        laplacian = self._difference.T @ sparse.diags_array(per_pair) @ self._difference
-        return self.answers.people.T @ (laplacian @ self.answers.people)
-
-
-def _second_minus_first(pairs: Indices, n: int) -> sparse.csr_array:
-    """The matrix that takes a vector v of length n to v[second] − v[first], for each pair."""
-    signs, starts = np.tile([-1.0, 1.0], len(pairs)), np.arange(0, pairs.size + 1, 2)
-    return sparse.csr_array((signs, pairs.ravel(), starts), shape=(len(pairs), n))
+        return self.answers.pairing.laplacian_form(per_pair, self.answers.people)

@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 from mmfair.core.checks import Matrix, Vector
 from mmfair.metric.answers import Answers
 from mmfair.metric.likelihood import Likelihood, margins
-from mmfair.metric.refinement import leading_columns, rough_fit
+from mmfair.metric.refinement import leading_columns, rough_descent, rough_fit
 
 _LEAST_GAIN = 4.8  # in log likelihood; a careful panel exceeds it once in a thousand times
 _BINS, _BINS_PER_UNIT = 160, 24  # of asinh(margin), on each side of 0
@@ -108,8 +108,9 @@ def _shows_lapses(answers: Answers, factor: Matrix, penalty: float) -> bool:
     plain, lapsing = Likelihood(answers, penalty), Likelihood(answers, penalty, lapses=True)
     full, rank = factor.shape
     for width in sorted({rank, min(full, 2 * rank + 2)}):
-        factor = rough_fit(plain, leading_columns(factor, width, np.random.default_rng(0)))
-        gain = plain(factor)[0] - lapsing(rough_fit(lapsing, factor))[0]
+        without = rough_descent(plain, leading_columns(factor, width, np.random.default_rng(0)))
+        factor = without.factor
+        gain = without.path[-1].value - rough_descent(lapsing, factor).path[-1].value
         if gain * answers.votes.sum() < _LEAST_GAIN:
             return False
     return True

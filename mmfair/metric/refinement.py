@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import expit
 
 from mmfair.core.checks import Matrix
+from mmfair.core.progress import progress_bar
 from mmfair.metric.answers import Answers
 from mmfair.metric.likelihood import Likelihood, margins
 from mmfair_solvers.factored import Descent, grow_columns, quasi_newton
@@ -37,7 +38,7 @@ def convex_optimum(loss: Likelihood, start: Matrix, tol: float, max_iter: int) -
 
 
 def _units(loss: Likelihood) -> Matrix:
-    return 1 / np.sqrt(loss.answers.people.var(axis=0) + loss.penalty + 1e-12)[:, None]
+    return 1 / np.sqrt(loss.answers.variances + loss.penalty + 1e-12)[:, None]
 
 
 def principal_rotation(points: Matrix) -> Matrix:
@@ -65,12 +66,15 @@ def held_out_losses(
     full, patience = answers.people.shape[1], min(len(folds), 2)
     losses: dict[int, float] = {}
     rank = 0
-    while rank < full and (not losses or best_rank(pd.Series(losses)) in list(losses)[-patience:]):
-        rank = min(full, rank + max(1, rank // 3))
-        first = leading_columns(start, rank, rng)
-        losses[rank] = float(
-            np.mean([_surprise(out, rough_fit(loss, first)) for loss, out in folds])
-        )
+    with progress_bar("Trying ranks") as bar:
+        while rank < full and (
+            not losses or best_rank(pd.Series(losses)) in list(losses)[-patience:]
+        ):
+            rank = min(full, rank + max(1, rank // 3))
+            first = leading_columns(start, rank, rng)
+            surprises = [_surprise(out, rough_fit(loss, first)) for loss, out in folds]
+            losses[rank] = float(np.mean(surprises))
+            bar.update()
     return pd.Series(losses, name="held_out_loss").rename_axis("rank")
 
 
@@ -88,5 +92,9 @@ def best_rank(losses: pd.Series) -> int:
 
 
 def rough_fit(loss: Likelihood, start: Matrix) -> Matrix:
+    return rough_descent(loss, start).factor
+
+
+def rough_descent(loss: Likelihood, start: Matrix) -> Descent:
     """Stop well inside the gradient's own sampling noise, which is about 1 / √votes."""
-    return refine(loss, start, 0.02 / np.sqrt(loss.answers.votes.sum()), 500).factor
+    return refine(loss, start, 0.02 / np.sqrt(loss.answers.votes.sum()), 500)

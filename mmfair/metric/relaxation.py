@@ -51,7 +51,8 @@ def quadratic_loss(K: cp.Variable, answers: Answers) -> cp.Expression:
 def relax(answers: Answers, kind: str, penalty: float, rng: np.random.Generator) -> Relaxation:
     """Minimise loss(K) + penalty · trace(K) / votes, subject to K ⪰ 0."""
     basis = _leading_directions(answers)
-    sample = replace(answers, people=answers.people @ basis).sample(MOST_QUESTIONS[kind], rng)
+    reduced = replace(answers, people=answers.people @ basis, sparse_people=None)
+    sample = reduced.sample(MOST_QUESTIONS[kind], rng)
     loss = quadratic_loss if kind == "psd" else logistic_loss
 
     K = cp.Variable((basis.shape[1], basis.shape[1]), symmetric=True, name="K")

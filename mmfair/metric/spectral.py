@@ -30,8 +30,8 @@ def spectral_start(answers: Answers) -> Matrix:
     for i in range(n):
         asked, others = np.flatnonzero(anchor == i), np.arange(n) != i
         closer = np.zeros((n, n))
-        closer[left[asked], right[asked]] += to_left[asked]
-        closer[right[asked], left[asked]] += to_right[asked]
+        np.add.at(closer, (left[asked], right[asked]), to_left[asked])  # raters repeat a question
+        np.add.at(closer, (right[asked], left[asked]), to_right[asked])
         rows[i, others] = rank_centrality(closer[np.ix_(others, others)])
     return factor_distances(rows, answers.people[kept])
 

@@ -135,6 +135,7 @@ class Rule(Part):
     similar_on: list[Name] | None = None
     metric: Matrix | CodedMetric | None = None
     k: Count = 3
+    algorithm: str = "auto"
 
 
 class Settings(Part):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from itertools import combinations_with_replacement, islice, product
 from typing import Any
 
@@ -115,7 +115,7 @@ def _read_rule(saved: format.Rule) -> Counterparts | Subgroups:
     given = msgspec.to_builtins(saved)
     if saved.similar_on is not None:
         return Counterparts(**given)
-    return Subgroups(**{k: v for k, v in given.items() if k not in ("similar_on", "metric", "k")})
+    return Subgroups(**{field.name: given[field.name] for field in fields(Subgroups)})
 
 
 def _check_limits(

@@ -3,7 +3,9 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import mmfair as mf
@@ -118,3 +120,32 @@ def test_a_sheet_for_other_sets_does_not_spoil_the_one_for_these(run, people):
     flags = "--id id --score score --groups sex --tau 0.02 --ratings g.csv --ratings c.csv"
     assert "cannot cover" not in run(f"audit people.csv {flags}", 1)
     assert "2 fail" in run(f"audit people.csv {flags} --similar-on income", 1)
+
+
+def test_brute_force_is_used_by_every_command_and_kept_in_the_rule(run, people):
+    people.assign(band=np.resize(list("abc"), 60)).to_csv("people.csv", index=False)
+    sets = "people.csv --id id --groups sex --similar-on band --brute-force"
+    run(f"ask pairs {sets} --show band --budget 400 --out sheet.csv")
+    pd.read_csv("sheet.csv", dtype=str).assign(distance=0.1).to_csv("sheet.csv", index=False)
+    case = "--score score --ratings sheet.csv --tau 0.02"
+    said = run(f"repair {sets} {case} --out fair.csv --save rule.json")
+    assert "drawn for other sets" not in said
+    assert "no scores within these limits have less" in said
+    assert mf.load("rule.json").rule.algorithm == "brute"
+    assert "needs --similar-on" in run(
+        f"audit people.csv --id id --groups sex --brute-force {case}", 2
+    )
+
+
+def test_a_sheet_that_spells_float_ids_as_stored_still_fits_its_counterparts(run, people):
+    numbers = 12345678000.0 + np.arange(1, 61)
+    people = people.assign(id=numbers, band="all alike")
+    people.to_parquet("people.parquet")
+    people.assign(id=pa.array(numbers).cast(pa.string())).to_csv("as_stored.csv", index=False)
+    sets = "--id id --groups sex --similar-on band"
+    run(f"ask pairs as_stored.csv {sets} --show band --budget 400 --seed 0 --out sheet.csv")
+    pd.read_csv("sheet.csv", dtype=str).assign(distance=0.1).to_csv("sheet.csv", index=False)
+    assert "1.2345678001e+10" in Path("sheet.csv").read_text()
+    case = f"{sets} --score score --ratings sheet.csv --tau 0.02"
+    clean = run(f"audit as_stored.csv {case}", 1).replace("as_stored.csv", "people.parquet")
+    assert run(f"audit people.parquet {case}", 1) == clean

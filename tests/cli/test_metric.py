@@ -75,3 +75,14 @@ def test_an_audit_can_allow_for_error_in_the_lipschitz_constant(run, people, pla
     run(f"audit {AUDIT} --lipschitz 1", 0)
     run(f"audit {AUDIT} --lipschitz 1 --lipschitz-range 0.05 1", 3)
     assert "between its two ends" in run(f"audit {AUDIT} --lipschitz 2 --lipschitz-range 0 1", 2)
+
+
+def test_a_category_of_many_values_comes_with_advice(run, people, places):
+    people.assign(job=[f"job {k}" for k in range(60)]).to_csv("people.csv", index=False)
+    triplets = mf.datasets.simulate_triplets(np.eye(2), places, 20, random_state=0)
+    answers = pd.DataFrame(
+        people["id"].to_numpy()[triplets], columns=["anchor", "closer", "farther"]
+    )
+    answers.to_csv("t.csv", index=False)
+    learn = "learn-metric people.csv --id id --features job --triplets t.csv --out metric.json"
+    assert "merge rare values or give --rank" in run(learn)

@@ -9,7 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import pdist
 
 import mmfair as mf
-from mmfair.metric import simulate_triplets
+from mmfair.metric import simulate_triplets, sparsity
+from mmfair.metric.answers import read_answers
+from mmfair.metric.features import read_features, standardise
 
 
 @pytest.fixture(scope="module")
@@ -81,3 +83,16 @@ def test_an_unseen_level_and_a_misprinted_number_are_refused(case):
         metric.transform(people.assign(job="judge"))
     with pytest.raises(ValueError, match=r'"debt"\], row 89: n/a is not a number'):
         mf.TripletMetric().fit(people.assign(debt=[*range(89), "n/a"]), triplets)
+
+
+def test_a_category_of_many_values_gives_the_fit_of_its_dense_indicators(monkeypatch):
+    rng = np.random.default_rng(0)
+    job, age = rng.integers(40, size=300), 1e6 + rng.normal(size=300)
+    people = pd.DataFrame({"job": pd.Categorical(job), "age": age})
+    hidden = np.c_[rng.normal(size=40)[job], age]
+    triplets = mf.datasets.simulate_triplets(np.eye(2), hidden, 3000, random_state=0)
+    assert standardise(read_answers(read_features(people)[0], triplets)[0])[0].sparse_people
+    quick = mf.TripletMetric(2).fit(people, triplets).get_mahalanobis_matrix()
+    monkeypatch.setattr(sparsity, "_SPARSE_SHARE", 0)
+    dense = mf.TripletMetric(2).fit(people, triplets).get_mahalanobis_matrix()
+    assert quick == pytest.approx(dense, abs=1e-3 * np.abs(dense).max())

@@ -1,7 +1,10 @@
 """The likelihood and the starts, against calculations that form every M."""
 
+from itertools import permutations
+
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
@@ -137,3 +140,21 @@ def test_a_gradient_step_is_the_papers(panel):
     first, second = metric.fit(X, triplets).path_[:2]
     assert_allclose(first.T @ first, A @ A.T, atol=1e-12)
     assert_allclose(second.T @ second, A1 @ A1.T, atol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore:init=.spectral. needs")
+def test_the_spectral_start_counts_every_raters_vote():
+    X, K = simulate_features(12, 3, random_state=0), simulate_metric(3, 2, random_state=0)
+    asked = np.array([q for q in permutations(range(12), 3) if q[1] < q[2]])
+    columns = ["anchor", "closer", "farther"]
+    answers = pd.concat(
+        pd.DataFrame(simulate_triplets(K, X, asked, random_state=r), columns=columns).assign(
+            rater=r
+        )
+        for r in range(4)
+    )
+    named, pooled = (
+        TripletMetric(2, init="spectral", refine=None).fit(X, table).get_mahalanobis_matrix()
+        for table in (answers, answers[columns])
+    )
+    assert named == pytest.approx(pooled)
