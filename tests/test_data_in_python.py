@@ -145,7 +145,7 @@ def test_dates_are_cut_into_ranges(held):
         .groups
     )
     middle = sorted(PEOPLE["age"])[59]
-    day = str(np.datetime64("2000-01-01") + middle)
+    day = str(np.datetime64("2000-01-01") + np.timedelta64(middle, "D"))
     assert list(groups) == [f"born<={day}", f"born>{day}"]
     assert groups[f"born<={day}"].tolist() == (PEOPLE["age"] <= middle).tolist()
 

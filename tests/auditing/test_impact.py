@@ -26,7 +26,7 @@ def test_the_impact_table_agrees_with_scikit_learn_group_by_group():
             (_, false_positive), (false_negative, _) = metrics.confusion_matrix(
                 y, decided, normalize="true"
             )
-            seen, said = calibration_curve(y, scores, n_bins=10)
+            seen, said = calibration_curve(y, scores, n_bins=10, strategy="uniform")
             sizes = np.bincount(np.searchsorted(np.linspace(0, 1, 11)[1:-1], scores))
             expected = {
                 "mean": scores.mean(),

@@ -33,24 +33,18 @@ SolvingChain.solve_via_data = interrupted
 signal.signal(signal.SIGINT, signal.default_int_handler)
 main()
 """
-# There the backend's own handler gets the signal, and Python's never does.
-AS_ON_WINDOWS = """
-from mmfair_solvers import conic
-conic._CATCH_SIGNALS, conic._SWALLOWS_CTRL_C = (), True
-"""
 
 
 @POSIX
 @pytest.mark.parametrize("backend", ["ecos", "scs"])
-@pytest.mark.parametrize("system", ["", AS_ON_WINDOWS], ids=["here", "as on Windows"])
-def test_ctrl_c_inside_a_backend_writes_nothing(backend, system):
+def test_ctrl_c_inside_a_backend_writes_nothing(backend):
     pytest.importorskip(backend)
     people = applicants(200)
     people.to_csv("p.csv", index_label="id")
     ratings_of(people).to_csv("r.csv")
     flags = "--id id --score score --groups sex --ratings r.csv --tau 0.01 --out f.csv"
     words = f"repair p.csv {flags} --solver cvxpy --backend {backend}".split()
-    done = subprocess.run([sys.executable, "-c", system + INTERRUPTED, *words], capture_output=True)
+    done = subprocess.run([sys.executable, "-c", INTERRUPTED, *words], capture_output=True)
     assert done.returncode == 130, done.stderr
     assert not Path("f.csv").exists()
 
@@ -125,7 +119,8 @@ def bomb(name):
     elif name.endswith(".parquet"):
         parquet.write_table(pa.table({str(k): pa.nulls(10**7) for k in range(25)}), name)
     else:
-        Path(name).write_text('{"format": "mmfair", "state": ' + "[" * 5000 + "]" * 5000 + "}")
+        header = '{"format": "mmfair", "version": 3, "kind": "MultifairRepair", "state": '
+        Path(name).write_text(header + "[" * 5000 + "]" * 5000 + "}")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps memory with RLIMIT_AS")

@@ -15,7 +15,7 @@ from mmfair.metric import (
 def test_the_convex_fit_and_every_bound_agree_with_the_cvxpy_model(panel, penalty):
     X, triplets = panel[0], np.vstack([panel[2][:300], panel[2][:40, [0, 2, 1]]])
     model = TripletMetric(init="psd-logistic", penalty=penalty).to_cvxpy(X, triplets)
-    optimum = model.problem.solve("CLARABEL")
+    optimum = model.problem.solve("SCS", eps_abs=1e-9, eps_rel=1e-9)
     metric = TripletMetric("convex", penalty=penalty).fit(X, triplets)
     assert not model.subsampled
     assert metric.lower_bound_ - 1e-7 <= optimum <= metric.loss_ + 1e-7

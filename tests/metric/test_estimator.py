@@ -155,7 +155,7 @@ def test_the_state_survives_json_and_holds_no_rows(panel):
         ({"rank": 2, "init": np.ones((5, 2))}, "init must be rank × p"),
         ({"refine": "newton"}, "refine"),
         ({"penalty": -1}, "penalty"),
-        ({"backend": "ECOS"}, "no PSD cone.*CLARABEL"),
+        ({"backend": "OSQP"}, "no PSD cone.*CLARABEL"),
     ],
 )
 def test_bad_options_are_refused_by_name(panel, options, message):

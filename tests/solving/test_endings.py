@@ -1,6 +1,9 @@
 """Statuses and bounds where a solve meets a cap, an infinite loss or the end of the digits."""
 
-from decimal import Decimal, getcontext
+import os
+import subprocess
+import sys
+from decimal import Decimal, localcontext
 
 import numpy as np
 import pytest
@@ -65,9 +68,9 @@ def test_someone_of_no_weight_may_be_forced_onto_a_bound(name):
 
 @pytest.mark.parametrize("move", [1e-12, -1e-7, 1e-3, 0.2])
 def test_the_log_loss_of_a_small_move_keeps_its_digits(move):
-    getcontext().prec = 60
     p, q = Decimal.from_float(0.3), Decimal(0.3 + move)
-    exact = p * (p / q).ln() + (1 - p) * ((1 - p) / (1 - q)).ln()
+    with localcontext(prec=60):
+        exact = p * (p / q).ln() + (1 - p) * ((1 - p) / (1 - q)).ln()
     found = Log((0, 1)).value(np.array([0.3 + move]), np.array([0.3]))[0]
     assert found == pytest.approx(float(exact), rel=1e-15 / abs(move) + 1e-12, abs=0)
 
@@ -121,3 +124,30 @@ def test_algorithm_3_1_has_a_true_bound_on_its_subgradients(heavy):
     sign = np.sign(y[left] - y[right]) / len(left)
     slope = np.bincount(left, sign, n) - np.bincount(right, sign, n)
     assert np.sqrt(np.sum(slope**2 * weights.sum() / weights)) <= printed.M
+
+
+# As on Windows, the backend's own handler gets the signal, and Python's never does.
+SWALLOWED_CTRL_C = """
+import os, signal, sys, threading
+import cvxpy as cp, numpy as np
+from mmfair_solvers import conic
+
+conic._CATCH_SIGNALS, conic._SWALLOWS_CTRL_C = (), True
+x, A = cp.Variable(20), np.random.default_rng(0).random((40, 20))
+problem = cp.Problem(cp.Minimize(cp.norm1(A @ x - 1)))
+assert conic.solve_conic(problem, sys.argv[1], accuracy=1e-4).status == "optimal"
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+try:
+    conic.solve_conic(cp.Problem(problem.objective), sys.argv[1], accuracy=1e-300, max_iter=10**8)
+except KeyboardInterrupt:
+    sys.exit(130)
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="only POSIX can send Ctrl-C to one process")
+@pytest.mark.parametrize("backend", ["SCS", "OSQP"])
+def test_a_backend_that_swallows_ctrl_c_is_asked_whether_it_was_interrupted(backend):
+    command = [sys.executable, "-c", SWALLOWED_CTRL_C, backend]
+    done = subprocess.run(command, capture_output=True, timeout=120)
+    assert done.returncode == 130, done.stderr
