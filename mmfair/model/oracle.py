@@ -11,6 +11,7 @@ from scipy.optimize import lsq_linear
 
 from mmfair.comparisons.family import Tangent
 from mmfair.core.checks import Indices, Matrix, Vector, as_distances, as_vector
+from mmfair.core.errors import SolveError
 from mmfair.model.curves import CurveBasis
 from mmfair.model.formulas import Formulas
 from mmfair.model.hypotheses import Linear, Tied
@@ -118,10 +119,17 @@ class Oracle:
         return scores.mean() + Q @ (R @ coef)
 
     def _onto_curves(self, basis: CurveBasis, scores: Vector) -> Vector:
-        f, rows, *_ = basis.variables(self.problem.bounds)
-        nearest = cp.Problem(cp.Minimize(cp.sum_squares(f - scores)), list(rows.values()))
-        solve_conic(nearest, "CLARABEL", accuracy=1e-10)
-        return np.array(f.value)
+        """In units of the largest move, as a backend's tolerances are absolute."""
+        y, theta = self.problem.targets, cp.Variable(basis.Z.shape[1])
+        unit = max(np.abs(scores - y).max(), np.ptp(y)) or 1.0
+        rows = [
+            G @ theta <= h / unit for G, h in basis.rows(self.problem.bounds).values() if len(h)
+        ]
+        distance = cp.sum_squares(basis.Z @ theta - (scores - y) / unit)
+        ran = solve_conic(cp.Problem(cp.Minimize(distance), rows), "CLARABEL", accuracy=1e-10)
+        if ran.status not in ("optimal", "inaccurate"):
+            raise SolveError(f'The projection onto the curves ended with status "{ran.status}".')
+        return basis.scores(unit * np.asarray(theta.value))
 
     @cached_property
     def _features(self) -> tuple[Matrix, Matrix, Vector]:

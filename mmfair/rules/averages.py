@@ -62,7 +62,7 @@ class AverageRule:
                 [(y[run].mean(), moves[run].mean()) for run in runs if len(run)]
             ).reshape(-1, 2)
             if len(means) > 1:  # a higher score must not end lower
-                means = means[np.r_[True, np.diff(means[:, 0]) > 1e-12]]
+                means = means[np.r_[True, np.diff(means[:, 0]) > 1e-12 * np.ptp(y)]]
                 means[:, 1] += isotonic_regression(means.sum(axis=1)).x - means.sum(axis=1)
             knots.append(means)
         children = np.column_stack([nodes.children_left, nodes.children_right])

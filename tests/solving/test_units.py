@@ -10,6 +10,7 @@ import pytest
 
 import mmfair as mf
 from mmfair.solving import outer_rounds
+from tests.search import designs
 from tests.solving.rescaled import Rescaled
 
 SEEDS = range(48)
@@ -112,3 +113,38 @@ def test_a_full_disk_is_an_error_and_keeps_the_old_mps_file(tmp_path):
     )
     assert "p.mps could not be written: it was cut off" in ran.stderr
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+
+
+@pytest.mark.parametrize("unit", [1e-8, 1e8])
+def test_a_projection_onto_curves_is_the_same_in_other_units(unit):
+    rng = np.random.default_rng(0)
+    y, wanted, curves = rng.random(80), rng.random(80), mf.Curves({"a": np.arange(80) < 40})
+
+    def projected(unit):
+        terms, bounds = [mf.MetricFair([(0, 1)], [unit])], (0, unit)
+        problem = mf.Problem(unit * y, terms, bounds=bounds, hypothesis=curves)
+        return problem.oracle().project(unit * wanted) / unit
+
+    assert projected(unit) == pytest.approx(projected(1), abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::mmfair.FewRatingsWarning")
+@pytest.mark.parametrize("curves", [True, False])
+@pytest.mark.parametrize("unit", [1e-8, 1e8])
+def test_a_study_is_the_same_in_other_units(unit, curves):
+    scores, people, ratings, _, tau, _ = designs.case("marked down", "counterparts", 0)
+    rule = mf.Counterparts(["sex", "isles"], ["debt"])
+
+    def reviewed(unit):
+        rated = mf.Ratings(ratings.ratings, people, scale=(0, 1))
+        table = people.assign(score=unit * scores)
+        study = mf.Study(table, rule, rated, "score", unit * tau, unit * 0.005, (0, unit))
+        audit, repair = study.audit(search=True), study.repair(curves=curves)
+        markdowns = audit.before.markdowns()[["markdown", "lower", "upper"]].to_numpy()
+        figures = np.r_[markdowns.ravel(), audit.search.to_frame()["excess_lower"]] / unit
+        return audit.verdict, figures, repair.scores / unit, repair.rule.predict(table) / unit
+
+    ours, usual = reviewed(unit), reviewed(1)
+    assert ours[0] == usual[0] == "fail"
+    assert ours[1] == pytest.approx(usual[1], abs=1e-6)
+    assert np.array(ours[2:]) == pytest.approx(np.array(usual[2:]), abs=2e-3)
