@@ -28,6 +28,7 @@ from mmfair.core.checks import Indices, Mask, Matrix, Vector
 from mmfair.core.progress import progress_bar
 from mmfair.metric.space import Space
 
+_EXACT = 20_000  # sites, beyond which the default search is approximate
 _WIDEST_SHELL = 1_024  # sites
 _MOST_ENTRIES = 20_000_000  # in one table of sites by their nearest
 _TIE = 1e-9  # distances that differ by this share are equal
@@ -63,7 +64,9 @@ class Crowd:
         others = others[np.argsort(self.site[others], kind="stable")]
         sites, starts, counts = np.unique(self.site[others], return_index=True, return_counts=True)
         counts = np.r_[counts, 0]
-        search, for_ties = self._searches(sites, np.unique(self.site[members]), k + 1)
+        exact = len(sites) <= _EXACT or self.algorithm == "brute"
+        tree = TreeSearch(self.points, self.stratum, sites, exact)
+        search = self._best_search(tree, np.unique(self.site[members]), k + 1)
 
         found, width = [], k + 1
         while len(members):
@@ -72,12 +75,13 @@ class Crowd:
             room = 4 * width <= min(_WIDEST_SHELL, _MOST_ENTRIES // len(asked))
             distances, nearest = _search(search, asked, width)
             nearer, shell = _around_kth(distances, counts[nearest], k, size)
-            if isinstance(search, BruteSearch) and for_ties:
-                again = _has_tie(distances, nearer | shell, size) & ~(shell[:, -1] & room)
-                again |= search.too_close_to_tell(distances)
-                distances[again], nearest[again] = _search(for_ties, asked[again], width, _TIES)
+            if isinstance(search, BruteSearch):
+                again = search.too_close_to_tell(distances)
+                if self.algorithm == "auto":
+                    again |= _has_tie(distances, nearer | shell, size) & ~(shell[:, -1] & room)
+                distances[again], nearest[again] = _search(tree, asked[again], width, _TIES)
                 nearer, shell = _around_kth(distances, counts[nearest], k, size)
-            elif isinstance(search, BruteSearch):
+            if self.algorithm == "brute":
                 order = np.lexsort((nearest * shell, ~shell, ~nearer))
                 nearest = np.take_along_axis(nearest, order, axis=1)
             done = ~(shell[:, -1] & room)[row]  # otherwise the shell may go on past these sites
@@ -96,17 +100,14 @@ class Crowd:
         pairs = self.order[np.concatenate(found)]
         return pairs[np.argsort(pairs[:, 0], kind="stable")]
 
-    def _searches(self, sites: Indices, asked: Indices, width: int) -> tuple[Search, Search | None]:
-        """The search to use, and any other that has the last word on ties."""
-        among = self.points, self.stratum, sites
+    def _best_search(self, tree: TreeSearch, asked: Indices, width: int) -> Search:
+        among = self.points, self.stratum, tree.sites
         if self.function is not None:
-            return FunctionSearch(*among, self.function), None
-        brute, tree = BruteSearch(*among), TreeSearch(*among)
-        if self.algorithm == "brute":
-            return brute, None
-        if tree.is_exact and is_quicker(brute, tree, asked, width):
-            return brute, tree
-        return tree, None
+            return FunctionSearch(*among, self.function)
+        brute = BruteSearch(*among)
+        if self.algorithm == "brute" or (tree.is_exact and is_quicker(brute, tree, asked, width)):
+            return brute
+        return tree
 
 
 def _search(

@@ -17,7 +17,6 @@ from mmfair.core.checks import Indices, Mask, Matrix
 Nearest = tuple[Matrix, Indices]
 """Rising distances, and places in ``sites``. Past the last site come ∞ and ``len(sites)``."""
 
-_EXACT = 20_000  # sites; among more, a tree's k-th nearest is at most twice as far as the true one
 _BATCH = 2**17  # coordinates of the sites in one query, so that Ctrl-C is heard in a second or so
 _PRODUCTS_RESOLVE = 1e-5  # of |x|²: a smaller squared distance has under ten digits in xᵀy
 _TRIAL = 64  # queries, to time a search
@@ -68,8 +67,12 @@ class FunctionSearch(Search):
         return distances, np.where(np.isfinite(distances), places, len(self.sites))
 
 
+@dataclass(frozen=True, eq=False)
 class TreeSearch(Search):
     """Strata lie far apart, on one more coordinate."""
+
+    is_exact: bool
+    """Otherwise the k-th site that it gives is at most twice as far as the true one."""
 
     @cached_property
     def _diameter(self) -> float:
@@ -86,10 +89,6 @@ class TreeSearch(Search):
     @cached_property
     def _tree(self) -> KDTree:
         return KDTree(self._apart(self.sites), balanced_tree=False)
-
-    @property
-    def is_exact(self) -> bool:
-        return len(self.sites) <= _EXACT
 
     def nearest(self, asked: Indices, width: int) -> Nearest:
         slack, reach = 0.0 if self.is_exact else 1.0, 4 * self._diameter

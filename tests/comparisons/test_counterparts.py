@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import mmfair as mf
-from mmfair.comparisons import site_search
+from mmfair.comparisons import nearest
 from tests import brute
 
 WOMEN = "sex=f ~ counterparts"
@@ -62,7 +62,7 @@ def test_each_member_gets_the_k_nearest_people_outside_their_group(kind, matched
 
 @pytest.mark.parametrize("exact", [True, False])
 def test_pairs_depend_on_neither_row_order_nor_other_columns(exact, monkeypatch):
-    monkeypatch.setattr(site_search, "_EXACT", 10**6 * exact)
+    monkeypatch.setattr(nearest, "_EXACT", 10**6 * exact)
     people = crowd(600, decimals=1)
     rule = mf.Counterparts(["sex", "town"], ["debt", "late"], depth=2)
     shuffled = people.sample(frac=1, random_state=0).assign(score=np.arange(600))

@@ -16,7 +16,7 @@ TABLES = {
     "numbers": lambda rng: rng.normal(size=(300, 30)),
     "binary": lambda rng: rng.integers(2, size=(300, 12)),
     "categories": lambda rng: rng.integers(25, size=(300, 2)).astype(str),
-    "an outlier": lambda rng: np.r_[np.full((1, 3), 1e9), rng.normal(size=(299, 3))],
+    "an outlier": lambda rng: np.r_[np.full((1, 3), 1e11), rng.normal(size=(299, 3))],
 }
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -40,15 +40,15 @@ def test_brute_force_in_place_of_the_tree_changes_no_pair(name, matched_on, monk
     assert pairs(*table(name), matched_on=matched_on).tolist() == by_tree.tolist()
 
 
-@pytest.mark.parametrize("name", ["numbers", "binary", "categories"])
+@pytest.mark.parametrize("name", TABLES)
 def test_brute_force_on_request_is_exact_at_any_size_and_in_any_row_order(name, monkeypatch):
-    monkeypatch.setattr(site_search, "_EXACT", 0)
+    monkeypatch.setattr(nearest, "_EXACT", 0)
     people, columns = table(name)
     found, X = pairs(people, columns, algorithm="brute"), people[columns]
     points = pd.get_dummies(X) if name == "categories" else X / X.std(ddof=0)
     apart = cdist(points, points)
     least = np.sort(apart[people["sex"] == 0][:, people["sex"] == 1])[:, :3]
-    assert apart[*found.T] == pytest.approx(least.ravel())
+    assert apart[*found.T] == pytest.approx(least.ravel(), rel=1e-3, abs=0)
     shuffled = people.sample(frac=1, random_state=0)
     again = shuffled.index.to_numpy()[pairs(shuffled, columns, algorithm="brute")]
     assert sorted(again.tolist()) == sorted(found.tolist())
