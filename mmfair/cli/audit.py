@@ -83,6 +83,7 @@ def _show_sets(findings: Findings) -> None:
     show(table[["gap", "distance", "over by", "pairs"]].head(MOST_ROWS))
     legend(
         {
+            **findings.legend,
             "distance": "its mean over the set, which the gap may exceed by tau",
             "over by": "the gap is too wide by at least this much, at the same confidence",
             "pairs": "how many confirmed it, none of which the search had seen",

@@ -71,19 +71,8 @@ class Crowd:
         found, width = [], k + 1
         while len(members):
             asked, row = np.unique(self.site[members], return_inverse=True)
-            size = np.abs(self.points[asked]).max(axis=1)
             room = 4 * width <= min(_WIDEST_SHELL, _MOST_ENTRIES // len(asked))
-            distances, nearest = _search(search, asked, width)
-            nearer, shell = _around_kth(distances, counts[nearest], k, size)
-            if isinstance(search, BruteSearch):
-                again = search.too_close_to_tell(distances)
-                if self.algorithm == "auto":
-                    again |= _has_tie(distances, nearer | shell, size) & ~(shell[:, -1] & room)
-                distances[again], nearest[again] = _search(tree, asked[again], width, _TIES)
-                nearer, shell = _around_kth(distances, counts[nearest], k, size)
-            if self.algorithm == "brute":
-                order = np.lexsort((nearest * shell, ~shell, ~nearer))
-                nearest = np.take_along_axis(nearest, order, axis=1)
+            nearest, nearer, shell = self._shells(search, tree, asked, width, counts, k, room)
             done = ~(shell[:, -1] & room)[row]  # otherwise the shell may go on past these sites
 
             sizes = counts[nearest] * (nearer | shell)
@@ -99,6 +88,31 @@ class Crowd:
             members, width = members[~done], 4 * width
         pairs = self.order[np.concatenate(found)]
         return pairs[np.argsort(pairs[:, 0], kind="stable")]
+
+    def _shells(
+        self,
+        search: Search,
+        tree: TreeSearch,
+        asked: Indices,
+        width: int,
+        counts: Indices,
+        k: int,
+        room: bool,
+    ) -> tuple[Indices, Mask, Mask]:
+        """The nearest sites, and `_around_kth` of them. With ``room``, a wider one can follow."""
+        size = np.abs(self.points[asked]).max(axis=1)
+        distances, nearest = _search(search, asked, width)
+        nearer, shell = _around_kth(distances, counts[nearest], k, size)
+        if isinstance(search, BruteSearch):
+            again = search.too_close_to_tell(distances)
+            if self.algorithm == "auto":
+                again |= _has_tie(distances, nearer | shell, size) & ~(shell[:, -1] & room)
+            distances[again], nearest[again] = _search(tree, asked[again], width, _TIES)
+            nearer, shell = _around_kth(distances, counts[nearest], k, size)
+        if self.algorithm == "brute":
+            by_number = np.lexsort((nearest * shell, ~shell, ~nearer))
+            nearest = np.take_along_axis(nearest, by_number, axis=1)
+        return nearest, nearer, shell
 
     def _best_search(self, tree: TreeSearch, asked: Indices, width: int) -> Search:
         among = self.points, self.stratum, tree.sites

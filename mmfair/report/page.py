@@ -108,6 +108,7 @@ def render(
         "sets": sets,
         "gaps_plot": _pictures(partial(draw_gaps, sets), int((sets["verdict"] != "empty").sum())),
         "search": None if search is None else search.to_frame(),
+        "search_legend": {} if search is None else search.legend,
         "hidden": None if hidden is None else hidden.to_frame(),
         "markdowns": _markdowns(before) if before.checks else None,
         "left": _intervals(final) if repaired and review.changed and final.checks else None,

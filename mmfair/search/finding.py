@@ -29,7 +29,7 @@ from mmfair.distances.confidence import betting_lower
 from mmfair.distances.ratings import Draws
 from mmfair.distances.similarity import Ratings, Similarity, Source, check_similarity
 from mmfair.search.features import Features
-from mmfair.search.frames import AllPairs, Frame, Sampling, sampling_to_audit
+from mmfair.search.frames import FRAME_MEANINGS, AllPairs, Frame, Sampling, sampling_to_audit
 from mmfair.search.regions import candidates
 
 _FEWEST_PAIRS = 30  # at each stage
@@ -52,6 +52,12 @@ class Findings:
     def sets(self) -> Comparisons | None:
         """The sets over the people searched, if any were found."""
         return reduce(add, self.by_name.values()) if self.found else None
+
+    @property
+    def legend(self) -> dict[str, str]:
+        """What a word before the colon in a set's name means, for those that are used."""
+        used = {name.partition(": ")[0] for name in self.by_name}
+        return {f"{word}:": meaning for word, meaning in FRAME_MEANINGS.items() if word in used}
 
     def to_frame(self) -> pd.DataFrame:
         """One row per set, named by its rule, measured on pairs that the learner never saw.

@@ -23,6 +23,10 @@ from mmfair.distances.similarity import RatedSource, Source
 from mmfair.search.features import Features
 from mmfair.search.regions import Region
 
+FRAME_MEANINGS = {
+    "compared": "only the pairs that the audit compares, since only those could be rated",
+    "rated": "only the pairs that were rated and checked, which may not be like the rest",
+}
 _FALSE_SUSPICION = 1e-6  # the chance that uniform pairs are taken for pairs of another design
 
 

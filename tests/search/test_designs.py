@@ -81,3 +81,13 @@ def test_a_study_searches_the_pairs_that_its_sheets_were_planned_for():
     review = mf.Study(people.assign(score=scores), rule, ratings, tau=tau).audit(search=True)
     assert review.search.sets.names[0].startswith("compared: ")
     assert (true_excesses(review.search, scores, true, tau) > 0).all()
+
+
+def test_the_report_says_what_a_findings_name_means(tmp_path):
+    scores, people, ratings, _, tau, _ = case("marked down", "counterparts", 0, budget=3000)
+    rule = mf.Counterparts(["sex", "isles"], ["debt"])
+    review = mf.Study(people.assign(score=scores), rule, ratings, tau=tau).audit(search=True)
+    review.write_report(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "“compared:” holds only the pairs that the audit compares" in page
+    assert "“rated:”" not in page
