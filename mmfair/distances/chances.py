@@ -14,7 +14,7 @@ from mmfair.distances.ratings import Draws, uniform_chance
 
 SPREADSHEET_ROUNDING = 6e-3  # a spreadsheet saves 1.23456e-8 as 1.23E-08
 _LOG_EVIDENCE = np.log(1e6)  # by Markov's inequality, one uniform sheet in a million shows as much
-_STRAY_SHARE = 0.1  # of a planned sheet's rows, which may be pairs from elsewhere
+_SHARES = np.r_[np.arange(20) / 20, 0.999]  # of the rows, that may be from a planned sheet
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Chances:
     uniform: list[int]
     planned: dict[int, Vector]
     """For each sheet that was planned for the sets, its `design.odds`."""
+    stray: dict[int, float]
+    """For a planned sheet that may hold uniform rows too, the chance that they add to each pair."""
     unsure: Mask
     """The draws whose chances fit the sets, on a sheet that does not name them."""
     inferred: Mask
@@ -35,23 +37,26 @@ class Chances:
     def of(cls, draws: Draws, sets: Comparisons, multiplicity: sparse.csr_array) -> Chances:
         """``multiplicity`` is that of each drawn pair in each set."""
         family, digest = sets.family, design.digest(sets)
-        found = cls(draws.probability.copy(), [], {}, *np.zeros((2, len(draws)), dtype=bool))
+        found = cls(draws.probability.copy(), [], {}, {}, *np.zeros((2, len(draws)), dtype=bool))
         for sheet in np.unique(draws.sheet):
             rows, plan = draws.sheet == sheet, draws.designs[sheet]
             shares = plan.shares(sets)
             odds = design.odds(family, 0 * sets.sizes if shares is None else shares)
             stated, planned = draws.probability[rows], (odds @ multiplicity)[rows]
             if is_uniform(draws, sheet, sets.n):
-                if plan.round or not _lost_its_plan(planned, sets):
+                share = 0.0 if plan.round else _planned_share(planned, sets)
+                if share == 0:
                     found.uniform.append(sheet)
                     continue
                 found.inferred[rows] = True
+                found.stray[sheet] = (1 - share) / family.listing_cost()[0]
+                odds, planned = share * odds, share * planned + found.stray[sheet]
             elif np.allclose(stated, planned, rtol=SPREADSHEET_ROUNDING, atol=0):
                 found.unsure[rows] = plan.sets != digest  # similar sets have similar chances
             else:
                 continue
             found.planned[sheet] = odds
-            found.probability[rows] = np.where(planned > 0, planned, stated)
+            found.probability[rows] = planned
         return found
 
 
@@ -61,15 +66,17 @@ def is_uniform(draws: Draws, sheet: int, n: int) -> bool:
     return not draws.designs[sheet].aims and np.allclose(stated, uniform_chance(n), atol=0)
 
 
-def _lost_its_plan(planned: Vector, sets: Comparisons) -> bool:
-    """Whether pairs that gave no chances were evidently drawn with these ``planned`` ones.
+def _planned_share(planned: Vector, sets: Comparisons) -> float:
+    """Of pairs that gave no chances, the share that was evidently drawn with ``planned`` ones.
 
-    It is a likelihood ratio test against uniform draws. Draws that are uniform among the sets' own
-    pairs, such as a list of them all, are a rival explanation too, as they need no other weights.
+    It is 0 unless a likelihood ratio test rejects uniform draws. The share is then the likeliest,
+    if the rest are uniform among the sets' own pairs, as a list of them all is.
     """
-    among_all, inside = uniform_chance(sets.n), planned > 0
-    mixed = (1 - _STRAY_SHARE) * planned + _STRAY_SHARE * among_all
-    if np.log(mixed / among_all).sum() <= _LOG_EVIDENCE:
-        return False
-    pairs_in_sets = sets.family.listing_cost()[0]
-    return bool(np.log(planned[inside] * pairs_in_sets).sum() > 0)
+
+    def log_ratios(ratio: Vector) -> Vector:
+        return np.array([np.log1p(share * (ratio - 1)).sum() for share in _SHARES])
+
+    if log_ratios(planned / uniform_chance(sets.n)).max() <= _LOG_EVIDENCE + np.log(len(_SHARES)):
+        return 0.0
+    inside = planned[planned > 0]
+    return float(_SHARES[np.argmax(log_ratios(inside * sets.family.listing_cost()[0]))])

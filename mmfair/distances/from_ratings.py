@@ -29,10 +29,10 @@ _UNCOVERED = (
 )
 _INFERRED = (
     "The ratings give no probabilities, but their pairs are far from uniform: they look like a "
-    "sheet that was planned for these sets. They are weighted as if each set had an equal share."
+    "sheet that was planned for these sets. They are weighted as if that round was not aimed."
 )
 _RESTORE = (
-    "If the sheet was aimed, the bounds may be wrong. Restore its probability, question and design "
+    "If it was, the bounds may be wrong. Restore its probability, question and design "
     "columns from the sheet as it was sent out."
 )
 
@@ -207,6 +207,8 @@ def samples(draws: Draws, sets: Comparisons) -> Iterator[list[Sample]]:
         floor[chances.uniform] = uniform_chance(sets.n) / family.multiplicity_range()[1]
     for sheet, odds in chances.planned.items():
         floor[sheet] = family.least_chance(odds)
+    for sheet, chance in chances.stray.items():
+        floor[sheet] += chance / family.multiplicity_range()[1]
     foreign = np.isnan(floor[:, 0])[draws.sheet]
     absolute, strangers, doubted = (
         _are_absolute(draws[foreign]),

@@ -37,7 +37,7 @@ class _Range(NamedTuple):
     largest_over_spread: float
 
 
-_QUADRATIC_RANGE = _Range(1e-3, 1e7, 1e3)
+_QUADRATIC_RANGE = _Range(1e-3, 2e6, 1e3)
 _LINEAR_RANGE = _Range(1e-5, 1e9, 1e8)
 # A reader's tolerances also suit only moderate coefficients. Outside these, features are rescaled.
 _FEATURE_SPREADS = (0.1, 1e8)

@@ -128,17 +128,16 @@ class Search:
         if np.bincount(strata).max() < 2:
             raise ValueError("No two people agree on matched_on. Match on fewer columns.")
         (low, high), rng = as_bounds(bounds), np.random.default_rng(random_state)
-        features = Features.of(people[columns])
         if isinstance(similarity, Ratings):
             (whole,) = similarity.sources(people, high - low)
             shares = similarity.sources(people, high - low, parts, rng)
-            sampled = sampling(whole, shares, planned_for, features, strata)
+            sampled = sampling(whole, shares, planned_for, people, strata)
         else:  # a metric measures pairs that are drawn uniformly
             fresh = similarity.sources(people, high - low, parts, rng)
             sampled = Sampling(fresh, [AllPairs(strata, floor=np.ones(1))])
         return cls(
             people,
-            features,
+            Features.of(people[columns]),
             strata,
             sampled.frames,
             sampled.shares,

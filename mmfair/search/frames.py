@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from mmfair.comparisons.products import GroupProducts
 from mmfair.comparisons.sets import Comparisons
@@ -20,7 +21,6 @@ from mmfair.distances.copies import pair_labels
 from mmfair.distances.from_ratings import Rated
 from mmfair.distances.ratings import Draws, uniform_chance
 from mmfair.distances.similarity import RatedSource, Source
-from mmfair.search.features import Features
 from mmfair.search.regions import Region
 
 FRAME_MEANINGS = {
@@ -89,14 +89,13 @@ def sampling_to_audit(
     whole: RatedSource,
     shares: Sequence[RatedSource],
     planned_for: Sequence[Comparisons],
-    features: Features,
+    people: pd.DataFrame,
     strata: Indices,
 ) -> Sampling:
     """Unequal weights cost power, so the tested pairs are tried too, unless all weigh the same."""
-    known, rated = (
-        _known_frame(whole.draws, planned_for, features, strata),
-        _rated_frame(shares[1:], strata),
-    )
+    rated = _rated_frame(shares[1:], strata)
+    suspect = _is_suspect(whole.draws, planned_for, people)
+    known = None if suspect else _known_frame(whole.draws, planned_for, strata)
     if known is None:
         return Sampling(shares, [rated])
     unweighted = np.allclose(known.weights(whole.draws), 1, rtol=SPREADSHEET_ROUNDING)
@@ -107,28 +106,32 @@ def sampling_to_repair(
     whole: RatedSource,
     shares: Sequence[RatedSource],
     planned_for: Sequence[Comparisons],
-    features: Features,
+    people: pd.DataFrame,
     strata: Indices,
 ) -> Sampling:
     """A frame may be presumed: a false alarm costs loss, and the final limits hold regardless."""
-    frame = _known_frame(whole.draws, planned_for, features, strata)
-    if frame := frame or _presumed_frame(whole, features, strata):
-        return Sampling(shares, [frame])
+    if not _is_suspect(whole.draws, planned_for, people):
+        frame = _known_frame(whole.draws, planned_for, strata) or _presumed_frame(whole, strata)
+        if frame:
+            return Sampling(shares, [frame])
     learning, *held = shares
     return Sampling([learning, *_as_drawn_from_themselves(held)], [_rated_frame(held, strata)])
 
 
-def _known_frame(
-    draws: Draws, planned_for: Sequence[Comparisons], features: Features, strata: Indices
-) -> Frame | None:
+def _is_suspect(draws: Draws, planned_for: Sequence[Comparisons], people: pd.DataFrame) -> bool:
+    """Whether anything shows that the pairs were not drawn as the sheets say."""
+    inferred = any(_chances(draws, sets).inferred.any() for sets in planned_for)
+    return bool(draws.doubts) or inferred or not _look_uniform(draws, people)
+
+
+def _chances(draws: Draws, sets: Comparisons) -> Chances:
+    return Chances.of(draws, sets, sets.family.multiplicity(*draws.pairs.T))
+
+
+def _known_frame(draws: Draws, planned_for: Sequence[Comparisons], strata: Indices) -> Frame | None:
     """The frame that the sheets state, if they were uniform or planned for one of these sets."""
-    if draws.doubts or not _look_uniform(draws, features):
-        return None
     for sets in planned_for:
-        chances = Chances.of(draws, sets, sets.family.multiplicity(*draws.pairs.T))
-        if chances.inferred.any():
-            return None
-        if frame := _planned_frame(draws, chances, sets, strata):
+        if frame := _planned_frame(draws, _chances(draws, sets), sets, strata):
             return frame
     if not _said_to_be_uniform(draws, len(strata)).all():
         return None
@@ -169,11 +172,11 @@ def _listed_frame(draws: Draws, sets: Comparisons, strata: Indices) -> Frame:
     return SomePairs("compared", pairs[kept], shares[kept], weights)
 
 
-def _presumed_frame(source: RatedSource, features: Features, strata: Indices) -> Frame | None:
+def _presumed_frame(source: RatedSource, strata: Indices) -> Frame | None:
     """Every pair, unless the ratings evidently miss some. This carries no guarantee."""
     draws, everyone = source.draws, Comparisons.from_groups({"all": strata >= 0}, strata)
     rated = Rated(everyone, draws, source.max_distance, source.confidence, "betting")
-    if rated.uncovered.any() or not _look_uniform(draws, features):
+    if rated.uncovered.any():
         return None
     return AllPairs(strata, np.full(len(draws.designs), draws.probability.min()))
 
@@ -203,20 +206,28 @@ def _said_to_be_uniform(draws: Draws, n: int) -> Mask:
     return np.isin(draws.sheet, sheets)
 
 
-def _look_uniform(draws: Draws, features: Features) -> bool:
-    """Whether the pairs that are said to be uniform differ in each feature as all pairs do.
+def _look_uniform(draws: Draws, people: pd.DataFrame) -> bool:
+    """Whether the pairs that are said to be uniform differ in each column as all pairs do.
 
     Counterparts do not: they differ in their group, and hardly at all in what makes them alike.
     The allowance is from Hoeffding's inequality.
     """
-    n, count = features.values.shape
+    n, count = people.shape
     left, right = draws.pairs[_said_to_be_uniform(draws, n)].T
     if len(left) == 0:
         return True
     everyone = Comparisons.from_groups({"all": np.ones(n, dtype=bool)})
     allowance = np.sqrt(np.log(2 * count / _FALSE_SUSPICION) / (2 * len(left)))
-    for ranks in features.ranks.T:
-        x = (ranks - 1.0) / max(ranks.max() - 1, 1)
-        if abs(np.abs(x[left] - x[right]).mean() - everyone.mean_gaps(x)[0]) > allowance:
+    for _, column in people.items():
+        if pd.api.types.is_numeric_dtype(column):
+            ranks = column.rank(method="dense", na_option="top").to_numpy(float) - 1
+            x = ranks / max(ranks.max(), 1)
+            drawn, usual = np.abs(x[left] - x[right]).mean(), everyone.mean_gaps(x)[0]
+        else:
+            codes = pd.factorize(column.astype(str), use_na_sentinel=False)[0]
+            sizes = np.bincount(codes)
+            drawn = np.mean(codes[left] != codes[right])
+            usual = 1 - sizes @ (sizes - 1) / (n * (n - 1))
+        if abs(drawn - usual) > allowance:
             return False
     return True

@@ -19,6 +19,7 @@ from mmfair.model.problem import Problem
 from mmfair.model.side import MoveLimit, Moves
 
 _CLEAR = 1e-6  # of the bounds' width: well above the 1e-9 to which a limit is met
+_IN_CONFLICT = 1e-3  # of the largest price: a row with less is not named
 
 
 def check_finite_loss(problem: Problem, refute: Callable[[Problem], Infeasible | None]) -> None:
@@ -38,7 +39,8 @@ def check_finite_loss(problem: Problem, refute: Callable[[Problem], Infeasible |
     proof = refute(with_also(MoveLimit(down=down, up=up)))
     if proof is None or refute(with_also(MoveLimit(down=y - low, up=high - y))):
         return  # a plain conflict is for the solver to prove, with this problem's certificate
-    names = proof.prices.index.intersection(row_names(problem.terms), sort=False)
+    weighty = proof.prices[proof.prices > _IN_CONFLICT * proof.prices.max()]
+    names = weighty.index.intersection(row_names(problem.terms), sort=False)
     raise InputError(
         f"No scores that meet these limits have a finite log loss: {listing(names, 6)}. They force "
         "someone onto a bound that is not their target, or to within a millionth of the bounds' "

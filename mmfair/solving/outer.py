@@ -38,7 +38,7 @@ class CvxpySolution:
     loss : float
         The model's own objective there.
     bound : float
-        No point within the limits does better. **This is the backend's word**, from its duals.
+        No point within the limits does better. **It comes from the backend's duals, unchecked.**
     status : str
         "optimal" when the two are within ``tol``, or else "iteration_limit", "time_limit" or
         "inaccurate".

@@ -1,7 +1,8 @@
 """A user's own cvxpy model, solved in units that suit the backend.
 
 A backend's tolerances are absolute for numbers below 1, so it calls any point optimal if the
-objective is small enough. Here the objective is rescaled, and the tolerances follow the scores.
+objective is small enough. Here the objective is rescaled, and Clarabel's tolerances also follow
+the size of the scores. Where neither is enough, the answer is not trusted.
 """
 
 from __future__ import annotations
@@ -9,22 +10,43 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from mmfair.core.checks import Vector
-from mmfair.solving.by_cvxpy import accuracies
 from mmfair_solvers import cp
 from mmfair_solvers.conic import accuracy_options, interruptible
 
+
+class _Reach(NamedTuple):
+    """A backend's own accuracy, and the numbers beyond which it can call a poor point optimal."""
+
+    accuracy: float = 1e-7
+    largest_score: float = 1e5
+    largest_variable: float = 1e6
+    least_slope: float = 1e-4
+    """Of a score, in any variable that moves it at all."""
+    power: float = 0
+    """The objective should be about this power of the size of large scores."""
+    largest_unscaled: float = 1e5
+    """The largest score, if it is not."""
+
+
+_REACH = {
+    # With a power of 1, it stops early on large scores, and with 1.5 it finds no point.
+    "CLARABEL": _Reach(1e-8, 1e7, 1e9, 1e-6, power=1.25, largest_unscaled=1e4),
+    # It adds 1e-7 times the variables' squares to a quadratic objective.
+    "HIGHS": _Reach(least_slope=1e-2, power=2, largest_unscaled=1e2),
+    "SCS": _Reach(accuracy=1e-5, power=1, largest_unscaled=1e3),
+    "OSQP": _Reach(accuracy=1e-5, power=1, largest_unscaled=1e3),
+}
 _ORDINARY_SCORES = (1e-2, 1e2)  # sizes for which a backend's own units will do
 _ORDINARY_OBJECTIVE = (1e-2, 1e3)  # times the size that it should have
-# Beyond these, Clarabel can call a poor point optimal.
-_LARGEST_SCORE, _LARGEST_VARIABLE, _LEAST_SLOPE = 1e7, 1e9, 1e-6
-_LARGE_POWER = 1.25  # with 1, Clarabel stops early on large scores, and with 1.5 it finds no point
-_COARSEST = 1e-3  # of tol: what to ask of a backend that cannot reach its usual accuracy
+_RESOLVED = 1e3  # times the backend's accuracy: the least size of scores that it can work with
+_ASKED = 1e-2  # of tol: the accuracy to ask for, where the backend's own is coarser
+_FINEST = 1e-10  # HiGHS refuses a finer one
 _NUDGE = 1e-4  # of the scores' size, to measure an objective whose optimum is near 0
 
 
@@ -44,9 +66,13 @@ class UserModel:
         self.sign = 1 if isinstance(problem.objective, cp.Minimize) else -1
         self.variables = list({v.id: v for v in problem.variables() + scores.variables()}.values())
         self.unit = 1.0
-        """The size of the scores."""
+        """The size of score that the tolerances are set for."""
         self.factor = 1.0
         """What the objective is multiplied by."""
+        self.reach = _REACH.get(backend, _Reach())
+        self.follows_scores, self.follows_objective = self.reach.power > 0, True
+        self.size, self.loss_size, self.loss_is_zero = 1.0, 1.0, False
+        """The sizes of the scores and of the objective, when they were last measured."""
         self.solves = 0
 
     def values(self) -> list[np.ndarray]:
@@ -66,7 +92,7 @@ class UserModel:
     @property
     def _objective_size(self) -> float:
         """With small scores, this makes the duals as small, so that all the numbers are alike."""
-        return self.unit ** (2 if self.unit < 1 else _LARGE_POWER)
+        return self.unit ** (2 if self.unit < 1 else self.reach.power)
 
     @property
     def objective(self) -> cp.Minimize:
@@ -77,35 +103,66 @@ class UserModel:
         """The size of the user's objective, which the backend's accuracy is relative to."""
         return self._objective_size / self.factor
 
-    def rescale(self, least_unit: float) -> None:
-        """Change the units, if they do not suit the current point."""
+    @property
+    def _accuracy(self) -> float:
+        return min(self.reach.accuracy, max(_ASKED * self.tol, _FINEST))
+
+    @property
+    def _least_objective(self) -> float:
+        """In `loss_unit`. With a smaller one, the backend's error is more than a tenth of tol."""
+        return max(_ORDINARY_OBJECTIVE[0], 10 * self._accuracy / self.tol)
+
+    def rescale(self, least_size: float) -> None:
+        """Measure the current point, and change the units if they do not suit it."""
+        self._measure(least_size)
+        low, high = _ORDINARY_SCORES
+        if self.follows_scores and not low <= self.size / self.unit <= high:
+            self.unit = self.size if self.backend == "CLARABEL" else max(self.size, 1)
+        share = self.loss_size / self.loss_unit
+        ordinary = self._least_objective <= share <= _ORDINARY_OBJECTIVE[1]
+        if self.follows_objective and 0 < share < np.inf and not ordinary:
+            self.factor *= max(10 * self._least_objective, 1) / share
+
+    def _measure(self, least_size: float) -> None:
         values = self.values()
         scores, loss = self.assign(values)
-        size = float(np.abs(scores).max())
-        unit = max(size, least_unit) or 1.0
-        if not _ORDINARY_SCORES[0] <= unit / self.unit <= _ORDINARY_SCORES[1]:
-            self.unit = unit
-        if size > 0:
+        largest, change = float(np.abs(scores).max()), 0.0
+        self.size = max(largest, least_size) or 1.0
+        if largest > 0:
             with np.errstate(all="ignore"):
-                nudged = self.assign([(1 + _NUDGE * unit / size) * value for value in values])[1]
-            loss = max(abs(loss), np.nan_to_num(abs(nudged - loss), posinf=0))
+                nudged = self.assign([(1 + _NUDGE * self.size / largest) * v for v in values])[1]
+            change = float(np.nan_to_num(abs(nudged - loss), posinf=0))
             self.assign(values)
-        share = abs(loss) / self.loss_unit
-        if 0 < share < np.inf and not _ORDINARY_OBJECTIVE[0] <= share <= _ORDINARY_OBJECTIVE[1]:
-            self.factor /= share
+        self.loss_size, self.loss_is_zero = max(abs(loss), change), abs(loss) <= _NUDGE * change
+
+    def retreat(self) -> None:
+        """After a poor solve, go a step back towards the user's own units, if those will do."""
+        if self.unit != 1 and self._resolves_scores(unit=1):
+            self.factor /= self._objective_size
+            self.unit, self.follows_scores = 1.0, False
+        elif self.unit == 1 and self._resolves_objective(loss_unit=1):
+            self.factor, self.follows_scores, self.follows_objective = 1.0, False, False
+
+    def _resolves_scores(self, unit: float) -> bool:
+        small = self.size < _RESOLVED * self._accuracy * unit
+        return not small and self.size <= self.reach.largest_unscaled * max(unit, 1)
+
+    def _resolves_objective(self, loss_unit: float) -> bool:
+        return self.loss_is_zero or self.loss_size >= self._least_objective * loss_unit
 
     def is_within_reach(self) -> bool:
         """Whether a backend's "optimal" can be believed, with numbers like the current point's."""
         largest_variable = max((np.abs(value).max() for value in self.values()), default=0)
         return bool(
-            np.abs(np.asarray(self.scores.value)).max() <= _LARGEST_SCORE
-            and largest_variable <= _LARGEST_VARIABLE
-            and self._least_slope >= _LEAST_SLOPE
+            self._resolves_scores(self.unit)
+            and self._resolves_objective(self.loss_unit)
+            and np.abs(np.asarray(self.scores.value)).max() <= self.reach.largest_score
+            and largest_variable <= self.reach.largest_variable
+            and self._least_slope >= self.reach.least_slope
         )
 
     @cached_property
     def _least_slope(self) -> float:
-        """Of the variables' entries that move the scores at all, how little one can."""
         gradients = [
             sparse.coo_array(g if sparse.issparse(g) else [[g]]) for g in self.scores.grad.values()
         ]
@@ -115,9 +172,15 @@ class UserModel:
     def solve(self, objective: cp.Minimize, rows: Sequence[cp.Constraint]) -> str:
         """Solve with these rows beside the model's own, and return cvxpy's status."""
         whole = cp.Problem(objective, [*self.problem.constraints, *rows])
-        fine, small = accuracies(self.backend, self.tol)[0], min(self.unit, 1)
-        for accuracy in sorted({fine, max(fine, _COARSEST * self.tol)}):
-            ours = accuracy_options(self.backend, accuracy * small, gap=accuracy * small**2)
+        small = min(self.unit, 1)
+        coarsest = self._least_objective * self.tol / 10  # for when Clarabel cannot reach its own
+        for accuracy in sorted({self._accuracy, max(self._accuracy, coarsest)}):
+            usual = (accuracy, small) == (self.reach.accuracy, 1)
+            ours = (
+                {}
+                if usual
+                else accuracy_options(self.backend, accuracy * small, accuracy * small**2)
+            )
             self.solves += 1
             try:
                 with warnings.catch_warnings():
@@ -125,6 +188,6 @@ class UserModel:
                     interruptible(whole, **{"solver": self.backend, **ours, **self.options})
             except cp.SolverError as error:
                 return f"{cp.SOLVER_ERROR}: {error}"
-            if whole.status != cp.OPTIMAL_INACCURATE:
+            if whole.status != cp.OPTIMAL_INACCURATE or self.backend != "CLARABEL":
                 break
         return str(whole.status)

@@ -27,7 +27,7 @@ _MARGINS = (1e-6, 1e-2)  # of each limit: enough for a backend's error, and for 
 _MARGIN_STEP = 30
 _ANCHOR_AFTER = 6  # rounds without a fair point
 _PATIENCE = 2  # inaccurate rounds in a row
-_RESCALINGS = 5  # in one round. Each can gain the backend's accuracy, about eight digits
+_RESCALINGS = 7  # in one round. Each can gain the backend's accuracy, about eight digits
 _IN_CONFLICT = 1e-6  # the least price of a row that is named. They add up to 1
 _RESCALE = "Rescale the model's numbers towards 1, or try another $backend or other $options."
 _SOLVED, _NO_POINT = ("optimal", "optimal_inaccurate"), ("infeasible", "infeasible_inaccurate")
@@ -140,6 +140,8 @@ class Rounds:
                 model.rescale(self.least_room)
             else:
                 self._check_feasible()
+            if status != "optimal" and (model.unit, model.factor) == (unit, factor):
+                model.retreat()
             if (model.unit, model.factor) == (unit, factor):
                 return _Outcome(status, prices / factor)
         raise SolveError("The backend's answer keeps changing with the units.", remedy=_RESCALE)
@@ -163,7 +165,7 @@ class Rounds:
     def _point(self, values: list[np.ndarray]) -> _Point:
         f, loss = self.model.assign(values)
         excess = np.concatenate([term.value(f) for term in self.terms]) - self.limits
-        size = np.maximum(np.abs(self.limits), max(np.abs(f).max(), self.model.unit))
+        size = np.maximum(np.abs(self.limits), max(np.abs(f).max(), min(self.model.size, 1)))
         return _Point(values, f, loss, excess - _ACCURACY * size * (self.room == 0))
 
     def _offer(self, point: _Point) -> _Point | None:
@@ -206,8 +208,10 @@ class Rounds:
         """
         excess = cp.Variable(nonneg=True)
         for _ in range(_RESCALINGS):
-            objective = cp.Minimize(excess * min(self.model.unit, 1))
-            status, prices = self._solve(objective, excess * np.ones(len(self.limits)))
+            weight = min(self.model.unit, 1)
+            status, prices = self._solve(
+                cp.Minimize(weight * excess), excess * np.ones(len(self.limits))
+            )
             if status == "infeasible":
                 problem = "has no feasible point, even without these constraints."
                 raise InputError(problem, argument="problem")
@@ -218,7 +222,8 @@ class Rounds:
             if self.model.unit == unit:
                 break
         least = float(np.asarray(excess.value))
-        if least <= _ACCURACY * self.model.unit:
+        # In a true conflict the prices add up to the weight. Otherwise the excess is only error.
+        if least <= _ACCURACY * self.model.unit or prices.sum() < weight / 2:
             return
         named = pd.Series(prices / prices.sum(), row_names(self.terms), name="price")
         named = named[named > _IN_CONFLICT].sort_values(ascending=False)

@@ -22,6 +22,12 @@ _LABELLED = [
         rf"\(?{_NUMBER}\)\s*{_LABEL}",
     )
 ]
+# A survey may code such a choice as 0 or 9, which is no rating.
+_NO_ANSWER = re.compile(
+    r"\b(n/?a|not applicable|no (answer|opinion)|unknown|skip(ped)?|prefer not"
+    r"|(do ?n[o'’]?t|can ?n?[o'’]?t) (know|say|tell|judge))\b",
+    re.IGNORECASE,
+)
 
 
 def number_in(cell: str) -> str:
@@ -39,7 +45,7 @@ def number_in(cell: str) -> str:
         cell = value.strip() if isinstance(value, str) else cell
     for form in _LABELLED:
         if (found := form.fullmatch(cell)) and not _has_numeral(found["label"]):
-            return found["number"]
+            return cell if _NO_ANSWER.search(found["label"]) else found["number"]
     return cell
 
 

@@ -220,6 +220,7 @@ def test_a_rating_is_the_one_number_in_its_cell(cell, number):
         *('[{"rating": 2}, {"rating": 2}]', '{"id": 7, "rating": null}', '{"a": 1, "a": 2}'),
         *("under 3", "<3", "3+", "2 and a half", "same -2", "2k", "Q1", "$3", "alike"),
         *("#DIV/0!", "Err:502", "2-Jan", "02. Jan", "[true]", "[]", "[NaN]", "[1e999]"),
+        *("0 = N/A", "9 - Don't know", "Cannot say (0)"),
     ],
 )
 def test_a_rating_that_would_be_a_guess_is_refused(cell):

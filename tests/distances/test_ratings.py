@@ -225,6 +225,17 @@ def test_a_list_of_all_the_sets_pairs_is_not_taken_for_a_plan():
     assert mf.Distances.from_ratings(sets, sheet).estimate == pytest.approx(true)
 
 
+def test_a_stripped_sheet_among_uniform_rows_is_noticed_and_weighted():
+    _, distance, _ = overlapping_counterparts()
+    sets = mf.Comparisons.from_groups({"isles": np.arange(400) < 20, "all": np.ones(400)})
+    true = np.array([distance(*sets.pairs(name).T).mean() for name in sets.names])
+    planned = simulate_ratings(distance, mf.plan_ratings(sets, 1000, 0))
+    uniform = simulate_ratings(distance, 3000, n=400, random_state=1)
+    with pytest.warns(UserWarning, match="far from uniform"):
+        known = mf.Distances.from_ratings(sets, pd.concat([planned[list(uniform)], uniform]))
+    assert np.all((known.lower <= true) & (true <= known.upper))
+
+
 def test_a_sheet_of_another_design_costs_at_most_half_the_error_rate():
     sets, distance, _ = overlapping_counterparts()
     own = simulate_ratings(distance, mf.plan_ratings(sets, 1500, 0))

@@ -69,6 +69,18 @@ def test_a_repair_from_counterpart_ratings_does_not_flatten_the_scores(design, g
     assert moves[women].mean() - moves[~women].mean() > 0.02
 
 
+@pytest.mark.parametrize("give_sets", [True, False])
+def test_a_stripped_sheet_is_noticed_by_columns_that_are_not_searched(give_sets):
+    design = "counterparts, no probabilities"
+    scores, people, ratings, sets, tau, true = case("marked down", design, 0, n=3000, budget=900)
+    searched = people.assign(town=np.arange(3000) % 3), ratings, tau
+    options = {"columns": ["town"], "sets": sets if give_sets else None}
+    findings = mf.search_audit(scores, *searched, **options)
+    assert findings.found
+    assert (true_excesses(findings, scores, true, tau) > 0).all()
+    assert mf.search_repair(scores, *searched, **options).scores.std() > 0.85 * scores.std()
+
+
 def test_an_aimed_round_is_never_learned_from_while_an_earlier_one_confirms():
     _, people, ratings, *_ = case("a small rough group", "aimed", 0)
     learning, confirming = (share.draws.rounds for share in ratings.sources(people, 1, 2, seed=0))
@@ -89,5 +101,5 @@ def test_the_report_says_what_a_findings_name_means(tmp_path):
     review = mf.Study(people.assign(score=scores), rule, ratings, tau=tau).audit(search=True)
     review.write_report(tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")
-    assert "“compared:” holds only the pairs that the audit compares" in page
+    assert "“compared:” contains only the pairs that the audit compares" in page
     assert "“rated:”" not in page

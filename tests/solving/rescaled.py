@@ -56,11 +56,11 @@ class Rescaled:
     def by_solve(self):
         return mf.solve(self.problem()).loss / self.loss_unit
 
-    def by_solve_cvxpy(self):
+    def by_solve_cvxpy(self, **options):
         X = self.X * self.features
         f = X @ cp.Variable(2) + cp.Variable() if self.linear else cp.Variable(N)
         mine = cp.Problem(cp.Minimize(self.objective * self.mean_loss(f - self.scores * self.y)))
-        found = mf.solve_cvxpy(mine, f, [self.fair()])
+        found = mf.solve_cvxpy(mine, f, [self.fair()], **options)
         assert found.bound <= found.loss
         assert found.gap <= 1e-3
         return found.loss / self.objective / self.loss_unit

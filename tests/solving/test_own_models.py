@@ -9,6 +9,7 @@ from mmfair.solving import outer_rounds
 from tests import brute
 
 N = 40
+BACKENDS = ["CLARABEL", "SCS", "OSQP", "HIGHS"]
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(N, 4))
 LABELS = 1.0 * (X @ [2, -1, 0, 0.5] + RNG.logistic(size=N) > 0)
@@ -92,8 +93,17 @@ def nearest(y, fair, factor=1.0, **options):
     return mf.solve_cvxpy(mine, f, [fair], **options)
 
 
-@pytest.mark.parametrize("backend", ["CLARABEL", "SCS", "OSQP"])
-@pytest.mark.parametrize(("size", "factor"), [(1e-4, 1), (1, 1e-8), (1, 1e8), (1e4, 1)])
+@pytest.mark.parametrize(
+    ("size", "factor", "backend"),
+    [
+        (1e-4, 1, "CLARABEL"),
+        *(
+            (*units, backend)
+            for units in [(1, 1e-8), (1, 1e8), (1e4, 1), (1e4, 1e-8)]
+            for backend in BACKENDS
+        ),
+    ],
+)
 def test_the_optimum_is_the_same_in_other_units(size, factor, backend):
     # The gap is 0.06 too wide, so each person moves by 0.03.
     y = size * np.array([0.2, 0.8])
@@ -128,12 +138,19 @@ def test_a_backend_that_stops_early_proves_nothing():
     assert (found.status, found.bound) == ("inaccurate", -np.inf)
 
 
-def test_a_feature_too_small_for_the_backend_to_see_is_not_called_optimal():
-    w = cp.Variable(2)
-    scores = X[:, :2] * [1, 1e-9] @ w
+@pytest.mark.parametrize(("backend", "size"), [("CLARABEL", 1e-9), ("HIGHS", 1e-4)])
+def test_a_feature_too_small_for_the_backend_to_see_is_not_called_optimal(backend, size):
+    scores = X[:8, :2] * [1, size] @ cp.Variable(2)
+    mine = cp.Problem(cp.Minimize(cp.sum_squares(scores - LABELS[:8])))
     with pytest.warns(mf.NotOptimalWarning, match="Rescale"):
-        found = mf.solve_cvxpy(cp.Problem(cp.Minimize(cp.norm1(scores - LABELS))), scores, [FAIR])
+        found = mf.solve_cvxpy(mine, scores, [mf.MetricFair([(0, 1)], [0.1])], backend=backend)
     assert found.status == "inaccurate"
+
+
+@pytest.mark.parametrize("backend", ["SCS", "OSQP"])
+def test_scores_too_small_for_a_backend_are_not_called_optimal(backend):
+    with pytest.warns(mf.NotOptimalWarning, match="Rescale"):
+        nearest(np.array([0, 1e-4]), mf.MetricFair([(0, 1)], [5e-5]), backend=backend)
 
 
 def test_a_conflict_is_found_in_small_units():
