@@ -39,8 +39,8 @@ def bind_and_audit(n, p):
 WIDE = {
     "20,000 people, 50 numbers": lambda rng: rng.normal(size=(20_000, 50)),
     "30,000 people, 20 binary": lambda rng: rng.integers(2, size=(30_000, 20)),
-    "10,000 people, 2 categories of 200": lambda rng: rng.integers(200, size=(10_000, 2)).astype(
-        str
+    "10,000 people, 2 categories of 200": lambda rng: (
+        "c" + rng.integers(200, size=(10_000, 2)).astype(str)
     ),
 }
 

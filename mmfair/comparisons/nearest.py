@@ -52,6 +52,7 @@ class Crowd:
         nearby = KDTree(points[person], balanced_tree=False, compact_nodes=False).indices
         self.site, person = np.argsort(nearby)[self.site], person[nearby]
         self.points, self.stratum, self.function = points[person], stratum[person], space.function
+        self.diameter = float(np.linalg.norm(np.ptp(self.points, axis=0))) or 1.0
         self.algorithm = algorithm
 
     def counterparts(self, group: Mask, k: int) -> Indices:
@@ -65,8 +66,8 @@ class Crowd:
         sites, starts, counts = np.unique(self.site[others], return_index=True, return_counts=True)
         counts = np.r_[counts, 0]
         exact = len(sites) <= _EXACT or self.algorithm == "brute"
-        tree = TreeSearch(self.points, self.stratum, sites, exact)
-        search = self._best_search(tree, np.unique(self.site[members]), k + 1)
+        tree = TreeSearch(self.points, self.stratum, sites, self.diameter, exact)
+        search = self._best_search(tree, np.flatnonzero(np.bincount(self.site[members])), k + 1)
 
         found, width = [], k + 1
         while len(members):

@@ -71,15 +71,12 @@ class FunctionSearch(Search):
 class TreeSearch(Search):
     """Strata lie far apart, on one more coordinate."""
 
+    diameter: float
     is_exact: bool
     """Otherwise the k-th site that it gives is at most twice as far as the true one."""
 
-    @cached_property
-    def _diameter(self) -> float:
-        return float(np.linalg.norm(np.ptp(self.points, axis=0))) or 1.0
-
     def _apart(self, rows: Indices) -> Matrix:
-        apart = [8 * self._diameter * self.stratum[rows]] * self._has_strata
+        apart = [8 * self.diameter * self.stratum[rows]] * self._has_strata
         return np.column_stack([self.points[rows], *apart])
 
     @cached_property
@@ -91,7 +88,7 @@ class TreeSearch(Search):
         return KDTree(self._apart(self.sites), balanced_tree=False)
 
     def nearest(self, asked: Indices, width: int) -> Nearest:
-        slack, reach = 0.0 if self.is_exact else 1.0, 4 * self._diameter
+        slack, reach = 0.0 if self.is_exact else 1.0, 4 * self.diameter
         queries = self._apart(asked)
         return self._tree.query(queries, width, eps=slack, distance_upper_bound=reach, workers=-1)
 
