@@ -31,7 +31,7 @@ class _Reach(NamedTuple):
     power: float = 0
     """The objective should be about this power of the size of large scores."""
     largest_unscaled: float = 1e5
-    """The largest score, if it is not."""
+    """The largest score that it can take without that rescaling."""
 
 
 _REACH = {
@@ -46,6 +46,7 @@ _ORDINARY_SCORES = (1e-2, 1e2)  # sizes for which a backend's own units will do
 _ORDINARY_OBJECTIVE = (1e-2, 1e3)  # times the size that it should have
 _RESOLVED = 1e3  # times the backend's accuracy: the least size of scores that it can work with
 _ASKED = 1e-2  # of tol: the accuracy to ask for, where the backend's own is coarser
+_SAFETY = 10  # a factor to spare, between an error and what is allowed
 _FINEST = 1e-10  # HiGHS refuses a finer one
 _NUDGE = 1e-4  # of the scores' size, to measure an objective whose optimum is near 0
 
@@ -109,8 +110,8 @@ class UserModel:
 
     @property
     def _least_objective(self) -> float:
-        """In `loss_unit`. With a smaller one, the backend's error is more than a tenth of tol."""
-        return max(_ORDINARY_OBJECTIVE[0], 10 * self._accuracy / self.tol)
+        """In `loss_unit`. With a smaller one, the backend's error comes too near to tol."""
+        return max(_ORDINARY_OBJECTIVE[0], _SAFETY * self._accuracy / self.tol)
 
     def rescale(self, least_size: float) -> None:
         """Measure the current point, and change the units if they do not suit it."""
@@ -121,7 +122,7 @@ class UserModel:
         share = self.loss_size / self.loss_unit
         ordinary = self._least_objective <= share <= _ORDINARY_OBJECTIVE[1]
         if self.follows_objective and 0 < share < np.inf and not ordinary:
-            self.factor *= max(10 * self._least_objective, 1) / share
+            self.factor *= max(_SAFETY * self._least_objective, 1) / share
 
     def _measure(self, least_size: float) -> None:
         values = self.values()
@@ -173,7 +174,8 @@ class UserModel:
         """Solve with these rows beside the model's own, and return cvxpy's status."""
         whole = cp.Problem(objective, [*self.problem.constraints, *rows])
         small = min(self.unit, 1)
-        coarsest = self._least_objective * self.tol / 10  # for when Clarabel cannot reach its own
+        # If Clarabel cannot reach its own accuracy, it is asked for the least that will do.
+        coarsest = self._least_objective * self.tol / _SAFETY
         for accuracy in sorted({self._accuracy, max(self._accuracy, coarsest)}):
             usual = (accuracy, small) == (self.reach.accuracy, 1)
             ours = (

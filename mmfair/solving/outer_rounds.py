@@ -112,6 +112,8 @@ class Rounds:
         trusted = status == "optimal" and model.is_within_reach()
         if trusted and claim > self._bound:
             self._bound, self.prices = claim, prices
+        elif self._bound == -np.inf:  # doubtful prices say more than none
+            self.prices = prices
 
         if (here.excess > 0).any():
             self.widest_margin = min(self.widest_margin * _MARGIN_STEP, _MARGINS[1])

@@ -136,6 +136,7 @@ def test_a_backend_that_stops_early_proves_nothing():
     with pytest.warns(mf.NotOptimalWarning, match="accuracy ran out"):
         found = nearest(y, halves(y, 0.5), options=dict.fromkeys(["tol_gap_abs", "tol_gap_rel"], 0))
     assert (found.status, found.bound) == ("inaccurate", -np.inf)
+    assert found.prices.tolist() == pytest.approx(nearest(y, halves(y, 0.5)).prices, abs=1e-2)
 
 
 @pytest.mark.parametrize(("backend", "size"), [("CLARABEL", 1e-9), ("HIGHS", 1e-4)])
