@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from mmfair.core.checks import Matrix, Seed, as_count, as_matrix, as_number, check_choice
-from mmfair.core.errors import Caution, InputError
+from mmfair.core.errors import Caution, InputError, SolveError
 from mmfair.core.frames import as_table
 from mmfair.metric import refinement
 from mmfair.metric.answers import Answers, read_answers
@@ -326,10 +326,17 @@ class TripletMetric(FittedMetric):
     def _start(self, answers: Answers, init: str, rng: np.random.Generator) -> Matrix:
         if init == "spectral" and self.rank != "convex":
             return spectral_start(answers)
-        if init == "random" or self.rank == "convex":
-            q = answers.people.shape[1]
-            return rng.standard_normal((q, q)) / np.sqrt(2 * q)
-        return relaxed_start(relax(answers, init, self._penalty(answers), rng), self.backend)
+        if init != "random" and self.rank != "convex":
+            try:
+                return relaxed_start(
+                    relax(answers, init, self._penalty(answers), rng), self.backend
+                )
+            except SolveError as failure:
+                if not self.refine:
+                    raise
+                warnings.warn(f"{failure.problem} The fit starts at random.", stacklevel=3)
+        q = answers.people.shape[1]
+        return rng.standard_normal((q, q)) / np.sqrt(2 * q)
 
     def _descend(self, answers: Answers, start: Matrix) -> Descent:
         loss, tol, max_iter = (

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mmfair.core.checks import Matrix
+from mmfair.core.errors import SolveError
 from mmfair.metric.answers import Answers
 from mmfair.metric.likelihood import Likelihood
 from mmfair_solvers import cp
@@ -65,8 +66,9 @@ def relaxed_start(model: Relaxation, backend: str) -> Matrix:
     """Solve the model, and factor K with the largest eigenvalue's column first."""
     run = solve_conic(model.problem, choose_backend(backend, "semidefinite"), accuracy=1e-6)
     if run.status == "failed":
-        raise RuntimeError(
-            f'{backend} failed on the PSD relaxation. Try another backend, or init="random".'
+        raise SolveError(
+            f"{backend} failed on the PSD relaxation.",
+            remedy='Try another $backend, or init="random".',
         )
     values, vectors = np.linalg.eigh(np.asarray(model.K.value))
     return (model.basis @ vectors * np.sqrt(values.clip(0)))[:, ::-1]

@@ -10,10 +10,17 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from scipy.special import expit
 
-from mmfair.metric import TripletMetric, simulate_features, simulate_metric, simulate_triplets
+from mmfair.metric import (
+    TripletMetric,
+    relaxation,
+    simulate_features,
+    simulate_metric,
+    simulate_triplets,
+)
 from mmfair.metric.answers import read_answers
 from mmfair.metric.likelihood import Likelihood
 from mmfair.metric.spectral import factor_distances, rank_centrality
+from mmfair_solvers.conic import ConicRun
 
 
 def matrices(X, triplets):
@@ -158,3 +165,14 @@ def test_the_spectral_start_counts_every_raters_vote():
         for table in (answers, answers[columns])
     )
     assert named == pytest.approx(pooled)
+
+
+def test_a_relaxation_that_fails_gives_way_to_a_random_start(monkeypatch):
+    X = simulate_features(40, 3, random_state=0)
+    triplets = simulate_triplets(np.diag([1.0, 1, 0]), X, 2000, random_state=0)
+    usual = TripletMetric(2).fit(X, triplets).loss_
+    monkeypatch.setattr(relaxation, "solve_conic", lambda *_, **__: ConicRun("failed", 0, 0.0))
+    with pytest.warns(UserWarning, match="starts at random"):
+        assert TripletMetric(2).fit(X, triplets).loss_ == pytest.approx(usual, abs=1e-8)
+    with pytest.raises(RuntimeError, match="failed on the PSD relaxation"):
+        TripletMetric(2, refine=None).fit(X, triplets)
