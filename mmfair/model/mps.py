@@ -117,6 +117,8 @@ class _Model:
         size, curved = self.highs.getNumCol(), np.flatnonzero(shares)
         starts, kind = np.searchsorted(curved, np.arange(size)), highspy.HessianFormat.kTriangular
         status = self.highs.passHessian(size, len(curved), kind, starts, curved, shares[curved])
+        if shares[curved].min() <= _DROPPED:  # which some versions of HiGHS do not report
+            status = highspy.HighsStatus.kWarning
         _checked(status, "each person's share of the weights")
 
     def write(self, path: str | PathLike[str]) -> None:
