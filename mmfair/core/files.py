@@ -26,10 +26,11 @@ keep that list, and nobody else could open it in a shared folder. The sticky bit
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a temporary file of the same name, which replaces ``path`` if nothing goes wrong.
 
-    An open stream, such as /dev/stdout, is added to and not replaced.
+    An open stream, such as /dev/stdout, a device or a named pipe is added to and not replaced.
     """
-    name, stream = Path(path).name, is_stream(Path(path))
-    target = Path(path) if stream else resolved(Path(path))
+    given = Path(path)
+    name, stream = given.name, is_stream(given) or given.is_char_device() or given.is_fifo()
+    target = given if stream else resolved(given)
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {name}: there is no folder {target.parent}.")
     try:

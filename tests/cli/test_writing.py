@@ -188,6 +188,17 @@ def test_standard_output_is_added_to_and_gets_only_the_table(run, case):
     assert b"Read 60 people" in done.stderr
 
 
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="there are no named pipes")
+def test_a_named_pipe_is_written_to_and_not_replaced(folder):
+    os.mkfifo("pipe")
+    problem = next(iter(mf.datasets.instances(sizes=[20]).values()))
+    mf.save(problem, "file")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        mf.save(problem, "pipe")
+        assert len(reader.read()) == Path("file").stat().st_size
+    assert Path("pipe").is_fifo()
+
+
 def test_a_loop_of_links_is_named(run, case):
     link_or_skip("a.csv", "b.csv")
     link_or_skip("b.csv", "a.csv")
