@@ -97,4 +97,6 @@ class Bootstrap:
         return self._in_features(self.factor, np.array(replicates))
 
     def _in_features(self, factor: Matrix, replicates: Matrix) -> Refits:
-        return Refits((self.basis @ factor).T, (self.basis @ replicates).transpose(0, 2, 1))
+        # Stored row by row, as in a saved file: how a product rounds depends on the memory layout.
+        fit, refits = (self.basis @ factor).T, (self.basis @ replicates).transpose(0, 2, 1)
+        return Refits(np.ascontiguousarray(fit), np.ascontiguousarray(refits))
